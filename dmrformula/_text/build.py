@@ -1,0 +1,217 @@
+"""Choosing the vocabulary of a corpus, and accounting for what is left out."""
+
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dmrformula._messages import count, listing
+from dmrformula._text import checks
+from dmrformula._text.cells import column_names, refuse_printed_lists, rows, text_kind
+from dmrformula._text.corpus import Corpus
+from dmrformula._text.encoder import Recipe, Source, TextEncoder, stem_words, stemmer_version
+from dmrformula._text.numbering import document_counts, number_words, renumber, token_counts
+from dmrformula._text.options import TextOptions
+from dmrformula._text.stopwords import function_words
+from dmrformula._text.tokenizer import fold, is_number, tokenize
+
+
+class PreparedText(NamedTuple):
+    """The corpus, the encoder for new documents, and sentences for the summary."""
+
+    corpus: Corpus
+    encoder: TextEncoder
+    notes: tuple[str, ...]
+
+
+class _Removed(NamedTuple):
+    """Tokens left out, by reason."""
+
+    numbers: int
+    stop_words: int
+    rare: int
+    common: int
+
+
+def build_corpus(texts: pd.DataFrame, options: TextOptions) -> PreparedText:
+    """Turn documents into word numbers.
+
+    Parameters
+    ----------
+    texts : DataFrame
+        Columns of raw text or of token lists, joined in order. Messages use its index.
+    options : TextOptions
+        The preprocessing to apply.
+
+    Returns
+    -------
+    PreparedText
+        Its corpus has one document for each row, even if empty, and numbers the words in
+        alphabetical order.
+    """
+    notes = checks.Notes()
+    recipe = _resolve(options, _source(texts, options), len(texts))
+    built_in = recipe.source == "built-in"
+    if built_in:
+        refuse_printed_lists(texts)
+    if recipe.source != "tokens":
+        checks.check_encoding(texts, notes)
+
+    corpus, spellings = number_words(texts, options.tokenizer)
+    counts = token_counts(corpus)
+    folded = spellings if built_in else [fold(word) for word in spellings]
+    if built_in:
+        checks.check_spacing(texts, corpus, spellings, notes)
+        _note_unmatchable(recipe, notes)
+    if recipe.source != "tokens" and options.stop_words == "auto":
+        checks.check_language(column_names(texts), folded, counts, notes)
+
+    stop_words = set(recipe.stop_words)
+    number = np.array([built_in and is_number(word) for word in spellings], bool)
+    stop = np.array([word in stop_words for word in folded], bool) & ~number
+    # Most frequent first, so that the first spelling of each stem is the one to show.
+    frequency = counts.tolist()
+    order = sorted(
+        np.flatnonzero(~(number | stop)).tolist(), key=lambda i: (-frequency[i], spellings[i])
+    )
+    candidates = [spellings[i] for i in order]
+    stems = stem_words(candidates, recipe.stem) if recipe.stem else candidates
+    shown: dict[str, str] = {}
+    for stem, spelling in zip(stems, candidates, strict=True):
+        shown.setdefault(stem, spelling)
+    position = {stem: v for v, stem in enumerate(sorted(shown, key=shown.__getitem__))}
+    numbers = np.full(len(spellings), -1, np.int32)
+    numbers[order] = [position[stem] for stem in stems]
+    corpus = renumber(corpus, numbers, len(position))
+
+    rare, common = _outside_limits(corpus, recipe)
+    kept, totals = ~(rare | common), token_counts(corpus)
+    reasons = counts[number], counts[stop], totals[rare], totals[common]
+    removed = _Removed(*(int(part.sum()) for part in reasons))
+    final = np.where(kept, kept.cumsum() - 1, -1).astype(np.int32)
+    if not kept.all():
+        corpus = renumber(corpus, final, int(kept.sum()))
+    _account(texts, corpus, recipe, removed, notes)
+
+    kept_stems = tuple(compress(position, kept))
+    vocabulary = tuple(shown[stem] for stem in kept_stems)
+    checks.check_vocabulary(texts, corpus, vocabulary, notes)
+    groups = numbers[order]
+    forms = zip(candidates, final[groups].tolist(), strict=True) if recipe.stem else ()
+    encoder = TextEncoder(
+        vocabulary=vocabulary,
+        word_counts=totals[kept],
+        recipe=recipe,
+        common=tuple(sorted(compress(candidates, common[groups]))),
+        stems=kept_stems if recipe.stem else (),
+        spellings={spelling: v for spelling, v in sorted(forms) if v >= 0},
+        tokenizer=options.tokenizer,
+    )
+    return PreparedText(corpus, encoder, tuple(notes.sentences))
+
+
+def _source(texts: pd.DataFrame, options: TextOptions) -> Source:
+    kind, name = text_kind(texts), column_names(texts)
+    if kind is None:
+        raise ValueError(f"{name} has no words: every row is blank or missing.")
+    if kind == "raw":
+        return "built-in" if options.tokenizer is None else "tokenizer"
+    if options.tokenizer is not None:
+        raise ValueError(
+            f"{name} already holds token lists, so the tokenizer has nothing to split. Leave out "
+            "tokenizer=, or give raw text."
+        )
+    return "tokens"
+
+
+def _resolve(options: TextOptions, source: Source, n_documents: int) -> Recipe:
+    raw, asked = source != "tokens", options.stop_words
+    if asked == "auto":
+        asked = "english" if raw else None
+    language = asked if isinstance(asked, str) else None
+    stop_words = function_words(language) if language else {fold(word) for word in asked or ()}
+    fewest, most = options.document_limits(n_documents, raw=raw)
+    return Recipe(
+        source=source,
+        stop_language=language,
+        stop_words=tuple(sorted(stop_words)),
+        min_documents=fewest,
+        max_documents=most if most < n_documents else None,
+        stem=options.stem,
+        stemmer_version=stemmer_version() if options.stem else None,
+    )
+
+
+def _outside_limits(corpus: Corpus, recipe: Recipe) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which words are in too few documents, and which in too many."""
+    neither = np.zeros(corpus.n_words, bool)
+    if recipe.min_documents <= 1 and recipe.max_documents is None:
+        return neither, neither
+    n_documents = document_counts(corpus)
+    rare = n_documents < recipe.min_documents
+    if recipe.max_documents is None:
+        return rare, neither
+    return rare, (n_documents > recipe.max_documents) & ~rare
+
+
+def _note_unmatchable(recipe: Recipe, notes: checks.Notes) -> None:
+    """Report stop words such as "new york" and "covid-19", which no single token can equal."""
+    if recipe.stop_language is not None:
+        return
+    # Common lists hold fragments such as "'ll" for other tokenizers' sake; those do no harm.
+    english = function_words("english")
+    listed = english.union(recipe.stop_words)
+    unmatchable = [
+        word
+        for word in recipe.stop_words
+        if word not in english
+        and any(part not in listed and not is_number(part) for part in tokenize(word))
+    ]
+    if unmatchable:
+        notes.add(
+            "stop_words has entries that match nothing, because the tokenizer splits or trims "
+            f"them: {listing(unmatchable)}. List the single words instead, such as "
+            f"{listing(tokenize(unmatchable[0]))}.",
+            serious=True,
+        )
+
+
+def _account(
+    texts: pd.DataFrame, corpus: Corpus, recipe: Recipe, removed: _Removed, notes: checks.Notes
+) -> None:
+    """Say what was removed, and object when it is most or all of the text."""
+    name, total = column_names(texts), corpus.n_tokens + sum(removed)
+    if not total:
+        raise ValueError(f"{name} has no words: every row is empty or holds only symbols or links.")
+    reasons = (
+        ("as numbers", "pass tokenizer=str.split to keep numbers"),
+        ("as stop words", "shorten stop_words or set it to None"),
+        (f"as words in fewer than {recipe.min_documents:,} documents", "lower min_df"),
+        (f"as words in more than {count(recipe.max_documents or 0, 'document')}", "raise max_df"),
+    )
+    found = [(n, *reason) for n, reason in zip(removed, reasons, strict=True) if n]
+    parts = ", ".join(f"{n:,} {reason}" for n, reason, _ in found)
+    remedy = ", or ".join(remedy for *_, remedy in sorted(found, reverse=True))
+    if not corpus.n_tokens:
+        raise ValueError(
+            f"No words of {name} are left: preprocessing removed {parts}. Check that this is the "
+            f"column with the documents; if it is, {remedy}."
+        )
+    if found:
+        # Function words alone are over half of ordinary speech, so they get more room.
+        most = 4 * corpus.n_tokens < total or 2 * corpus.n_tokens < total - removed.stop_words
+        share = f"{sum(removed):,} of {count(total, 'token')}"
+        if most:
+            sentence = f"Preprocessing removed most of {name}, {share}: {parts}."
+            notes.add(f"{sentence} To keep more, {remedy}.", serious=True)
+        else:
+            notes.add(f"Preprocessing removed {share}: {parts}.")
+    empty = np.flatnonzero(corpus.lengths == 0)
+    if empty.size:
+        notes.add(
+            f"{name} has no words left in {rows(texts.index, empty)}. Such a document keeps its "
+            "row, and its topic shares come from its covariates alone.",
+            serious=empty.size > 0.2 * corpus.n_documents,
+        )

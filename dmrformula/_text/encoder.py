@@ -1,0 +1,254 @@
+"""The fitted preprocessing, which new documents go through too."""
+
+import contextlib
+import pickle
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dmrformula._messages import count
+from dmrformula._text.cells import column_names, refuse_printed_lists, text_kind
+from dmrformula._text.corpus import Corpus
+from dmrformula._text.numbering import number_words, renumber, token_counts
+from dmrformula._text.options import Tokenizer
+from dmrformula._text.tokenizer import fold, is_number
+
+Source = Literal["built-in", "tokenizer", "tokens"]
+
+# Stand-ins for a word's number. Only unknown words are reported.
+_UNKNOWN, _IGNORED = -1, -2
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The options as they were applied, with "auto" and shares resolved."""
+
+    source: Source
+    stop_language: str | None
+    stop_words: tuple[str, ...]
+    min_documents: int
+    max_documents: int | None
+    stem: str | None
+    stemmer_version: str | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TextEncoder:
+    """Turns new documents into the word numbers of a fitted model.
+
+    It holds no word that was removed as rare, since those can identify a respondent.
+
+    Attributes
+    ----------
+    vocabulary : tuple of str
+        The words in order of their numbers; for a stem, its most frequent spelling.
+    word_counts : ndarray of int
+        How often each occurs in the fitted corpus.
+    """
+
+    vocabulary: tuple[str, ...]
+    word_counts: NDArray[np.int64]
+    recipe: Recipe
+    # Spellings removed by max_df: this corpus's own stop words.
+    common: tuple[str, ...] = ()
+    # Only when stemming. Known spellings bypass the stemmer, whose rules change between releases.
+    stems: tuple[str, ...] = ()
+    spellings: dict[str, int] = field(default_factory=dict)
+    tokenizer: Tokenizer | None = None
+
+    def __repr__(self) -> str:
+        return f"<TextEncoder of {count(len(self.vocabulary), 'word')}>"
+
+    def encode(self, texts: pd.DataFrame) -> tuple[Corpus, int]:
+        """Number the words of new documents.
+
+        Parameters
+        ----------
+        texts : DataFrame
+            Columns of raw text or of token lists, joined in order.
+
+        Returns
+        -------
+        corpus : Corpus
+            One document for each row.
+        n_unknown : int
+            Tokens left out because the vocabulary lacks them. What the preprocessing always
+            removes (stop words, numbers, words above ``max_df``) is not counted.
+        """
+        if text_kind(texts) == "raw" and self.tokenizer is None:
+            self._require_built_in_tokenizer(column_names(texts))
+            refuse_printed_lists(texts)
+        corpus, spellings = number_words(texts, self.tokenizer)
+        numbers = self._look_up(spellings)
+        n_unknown = int(token_counts(corpus)[numbers == _UNKNOWN].sum())
+        return renumber(corpus, numbers, len(self.vocabulary)), n_unknown
+
+    def _require_built_in_tokenizer(self, name: str) -> None:
+        if self.recipe.source == "tokens":
+            raise TypeError(
+                f"{name} holds raw text, but the model was fitted on token lists. Tokenise the new "
+                "documents in the same way, and give them as lists."
+            )
+        if self.recipe.source == "tokenizer":
+            raise ValueError(
+                f"{name} holds raw text, but the model's own tokenizer could not be saved with it. "
+                'Supply it when loading, with load(path, context={"tokenizer": ...}), or give '
+                "token lists."
+            )
+
+    def _look_up(self, spellings: list[str]) -> NDArray[np.int32]:
+        recipe = self.recipe
+        known = self.spellings or {word: v for v, word in enumerate(self.vocabulary)}
+        numbers = np.array([known.get(word, _UNKNOWN) for word in spellings], np.int32)
+        stop_words, common = set(recipe.stop_words), set(self.common)
+        for i in np.flatnonzero(numbers == _UNKNOWN):
+            word = spellings[i]
+            number = recipe.source == "built-in" and is_number(word)
+            if number or word in common or fold(word) in stop_words:
+                numbers[i] = _IGNORED
+        if recipe.stem is not None:
+            by_stem = dict.fromkeys(stem_words(list(common), recipe.stem), _IGNORED)
+            by_stem |= {stem: v for v, stem in enumerate(self.stems)}
+            new = np.flatnonzero(numbers == _UNKNOWN)
+            stems = stem_words([spellings[i] for i in new], recipe.stem)
+            numbers[new] = [by_stem.get(stem, _UNKNOWN) for stem in stems]
+        return numbers
+
+    def describe(self) -> str:
+        """The exact preprocessing, in two sentences for a methods paragraph."""
+        recipe = self.recipe
+        opening = {
+            "built-in": "Texts were stripped of links and HTML, normalised (Unicode NFKC, lower "
+            "case) and split into words at spaces, hyphens and punctuation, without numbers or a "
+            "final 's.",
+            "tokenizer": "Texts were split into words by a custom tokenizer.",
+            "tokens": "Documents were supplied as lists of tokens.",
+        }[recipe.source]
+        steps, n_stop = [], len(recipe.stop_words)
+        if recipe.stop_language:
+            language = recipe.stop_language.title()
+            steps.append(f"removing {n_stop} {language} function words and single letters")
+        elif n_stop:
+            steps.append(f"removing a custom list of {count(n_stop, 'stop word')}")
+        if recipe.stem:
+            steps.append(f"stemming (Snowball {recipe.stemmer_version}, {recipe.stem.title()})")
+        limits = [f"fewer than {recipe.min_documents:,}"] if recipe.min_documents > 1 else []
+        if recipe.max_documents is not None:
+            limits.append(f"more than {recipe.max_documents:,}")
+        unit = "stem" if recipe.stem else "word"
+        if limits:
+            steps.append(f"dropping {unit}s found in {' or '.join(limits)} documents")
+        size = (
+            f"{count(int(self.word_counts.sum()), 'token')} of "
+            f"{count(len(self.vocabulary), f'distinct {unit}')}"
+        )
+        if not steps:
+            return f"{opening} The corpus has {size}."
+        done = ", ".join(steps[:-1]) + " and " + steps[-1] if steps[1:] else steps[0]
+        return f"{opening} After {done}, the corpus has {size}."
+
+    def to_state(self) -> dict[str, Any]:
+        """Everything but the tokenizer, as values that JSON can hold."""
+        return {
+            "vocabulary": list(self.vocabulary),
+            "word_counts": self.word_counts.tolist(),
+            "recipe": asdict(self.recipe) | {"stop_words": list(self.recipe.stop_words)},
+            "common": list(self.common),
+            "stems": list(self.stems),
+            "spellings": dict(self.spellings),
+        }
+
+    @classmethod
+    def from_state(
+        cls, state: dict[str, Any], *, tokenizer: Tokenizer | None = None
+    ) -> "TextEncoder":
+        """Rebuild an encoder from ``to_state()``.
+
+        Parameters
+        ----------
+        state : dict
+            What ``to_state()`` returned.
+        tokenizer : callable, optional
+            The custom tokenizer of the fit. Without it, only token lists can be encoded.
+        """
+        try:
+            stop_words = tuple(state["recipe"]["stop_words"])
+            encoder = cls(
+                vocabulary=tuple(state["vocabulary"]),
+                word_counts=np.array(state["word_counts"], np.int64),
+                recipe=Recipe(**state["recipe"] | {"stop_words": stop_words}),
+                common=tuple(state["common"]),
+                stems=tuple(state["stems"]),
+                spellings=dict(state["spellings"]),
+                tokenizer=tokenizer,
+            )
+            encoder._verify()
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            raise ValueError(f"The saved vocabulary is damaged ({error!r}).") from error
+        if tokenizer is not None and encoder.recipe.source == "built-in":
+            raise ValueError(
+                "The model was fitted with the built-in tokenizer, and another would not give the "
+                "same words. Leave the tokenizer out."
+            )
+        return encoder
+
+    def _verify(self) -> None:
+        # The kernels index with word numbers and check no bounds.
+        n_words = len(self.vocabulary)
+        if not (
+            self.word_counts.shape == (n_words,)
+            and len(self.stems) == (n_words if self.recipe.stem else 0)
+            and all(0 <= v < n_words for v in self.spellings.values())
+            and self.recipe.source in ("built-in", "tokenizer", "tokens")
+        ):
+            raise ValueError("its parts do not match")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self.to_state(), _pickle_tokenizer(self.tokenizer))
+
+    # It never changes, and a copy made through __reduce__ might lose the tokenizer.
+    def __copy__(self) -> "TextEncoder":
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "TextEncoder":
+        return self
+
+
+def stem_words(words: list[str], language: str) -> list[str]:
+    """The Snowball stem of each word."""
+    import snowballstemmer
+
+    return snowballstemmer.stemmer(language).stemWords([fold(word) for word in words])
+
+
+def stemmer_version() -> str:
+    """The release that ``stem_words`` runs: snowballstemmer hands over to PyStemmer if it can."""
+    from importlib import metadata
+
+    try:
+        return metadata.version("PyStemmer")
+    except metadata.PackageNotFoundError:
+        return metadata.version("snowballstemmer")
+
+
+def _pickle_tokenizer(tokenizer: Tokenizer | None) -> bytes | None:
+    """The tokenizer if it can be pickled; losing it must not cost the user the whole fit."""
+    if tokenizer is not None:
+        with contextlib.suppress(Exception):
+            import cloudpickle  # Comes with Dask, and takes lambdas.
+
+            return cloudpickle.dumps(tokenizer)
+        with contextlib.suppress(Exception):
+            return pickle.dumps(tokenizer)
+    return None
+
+
+def _unpickle(state: dict[str, Any], pickled: bytes | None) -> TextEncoder:
+    tokenizer = None
+    if pickled is not None:
+        with contextlib.suppress(Exception):  # `encode` reports the loss if it ever matters.
+            tokenizer = pickle.loads(pickled)
+    return TextEncoder.from_state(state, tokenizer=tokenizer)

@@ -1,0 +1,155 @@
+"""Numbering every spelling in the texts, and renumbering once the vocabulary is chosen.
+
+Tokens are only ever held as four-byte numbers: as Python strings they take fifteen times the room.
+"""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dmrformula._text.cells import LISTS, cells, column_names, columns, rows
+from dmrformula._text.corpus import Corpus
+from dmrformula._text.options import Tokenizer
+from dmrformula._text.tokenizer import split_chunk, strip_markup
+
+MAX_TOKENS = 1_000_000_000
+
+_MAX_CHUNKS = 1_000_000  # Bounds the cache when the text is full of unique links or numbers.
+_BLOCK = 1_000_000  # Tokens handled at once, which bounds the temporary arrays.
+
+
+class _Spellings(dict[str, bytes]):
+    """Numbers each new spelling. Packed as bytes, a document's numbers are one ``join`` away."""
+
+    def __missing__(self, word: object) -> bytes:
+        if not isinstance(word, str):
+            raise TypeError(f"found {type(word).__name__}")
+        packed = self[str(word)] = len(self).to_bytes(4, sys.byteorder)
+        return packed
+
+    def pack(self, words: Iterable[str]) -> bytes:
+        return b"".join(map(self.__getitem__, words))
+
+
+class _Chunks(dict[str, bytes]):
+    """Tokenises each distinct run of characters between spaces once."""
+
+    def __init__(self, spellings: _Spellings) -> None:
+        self.spellings = spellings
+
+    def __missing__(self, chunk: str) -> bytes:
+        if len(self) >= _MAX_CHUNKS:
+            self.clear()
+        packed = self[chunk] = self.spellings.pack(split_chunk(chunk))
+        return packed
+
+    def pack(self, text: str) -> bytes:
+        return b"".join(map(self.__getitem__, strip_markup(text).split()))
+
+
+def number_words(texts: pd.DataFrame, tokenizer: Tokenizer | None) -> tuple[Corpus, list[str]]:
+    """Every token, unfiltered, and the spelling that each number stands for."""
+    spellings = _Spellings()
+    chunks = _Chunks(spellings)
+    packed, starts = bytearray(), [0]
+
+    def place() -> str:
+        return f"`{name}` in {rows(texts.index, [len(starts) - 1])}"
+
+    names = list(texts.columns)
+    for parts in zip(*map(cells, columns(texts)), strict=True):
+        for name, cell in zip(names, parts, strict=True):  # noqa: B007 (`place` reads the name)
+            if isinstance(cell, LISTS):
+                packed += _pack_given(cell, spellings, "the token list of", place)
+            elif not isinstance(cell, str) or not cell or cell.isspace():
+                continue
+            elif tokenizer is None:
+                packed += chunks.pack(cell)
+            else:
+                words = _call(tokenizer, cell, place)
+                packed += _pack_given(words, spellings, "what the tokenizer made of", place)
+        starts.append(len(packed) // 4)
+        if starts[-1] > MAX_TOKENS:
+            raise ValueError(
+                f"{column_names(texts)} has more than {MAX_TOKENS:,} tokens, the most that a model "
+                "takes. Fit a sample of the documents, and pass the rest to transform() in parts."
+            )
+    corpus = Corpus(np.frombuffer(packed, np.int32), np.array(starts, np.int64), len(spellings))
+    return corpus, list(spellings)
+
+
+def _call(tokenizer: Tokenizer, text: str, place: Callable[[], str]) -> list[Any]:
+    try:
+        words = tokenizer(text)
+        if isinstance(words, Iterable) and not isinstance(words, str | bytes | dict | set):
+            return list(words)
+    except Exception as error:
+        error.add_note(f"The tokenizer raised this on {place()}.")
+        raise
+    raise TypeError(
+        f"tokenizer must return a list of words, but returned {type(words).__name__} for {place()}."
+    )
+
+
+def _pack_given(words: Any, spellings: _Spellings, source: str, place: Callable[[], str]) -> bytes:
+    try:
+        return spellings.pack(words.tolist() if isinstance(words, np.ndarray) else words)
+    except TypeError:
+        wrong = next(word for word in words if not isinstance(word, str))
+        raise TypeError(
+            f"Tokens must be strings, but {source} {place()} holds {wrong!r:.40} "
+            f"({type(wrong).__name__}). Flatten nested lists, remove missing values and convert "
+            "anything else with str()."
+        ) from None
+
+
+def _blocks(corpus: Corpus) -> Iterator[tuple[NDArray[np.int32], NDArray[np.int64]]]:
+    """Runs of whole documents: their words, and where in the run each starts."""
+    cuts = np.searchsorted(corpus.starts, np.arange(0, corpus.n_tokens, _BLOCK))
+    for first, last in pairwise(np.unique([0, *cuts, corpus.n_documents])):
+        starts = corpus.starts[first : last + 1]
+        yield corpus.words[starts[0] : starts[-1]], starts - starts[0]
+
+
+def renumber(corpus: Corpus, numbers: NDArray[np.int32], n_words: int) -> Corpus:
+    """Give word w the number ``numbers[w]``, or remove it where that is negative."""
+    parts, lengths = [np.empty(0, np.int32)], [np.zeros(1, np.int64)]
+    for words, starts in _blocks(corpus):
+        words = numbers[words]
+        kept = np.flatnonzero(words >= 0)
+        parts.append(words[kept])
+        lengths.append(np.diff(np.searchsorted(kept, starts)))
+    return Corpus(np.concatenate(parts), np.concatenate(lengths).cumsum(), n_words)
+
+
+def token_counts(corpus: Corpus) -> NDArray[np.int64]:
+    """How often each word occurs."""
+    counts = np.zeros(corpus.n_words, np.int64)
+    for words, _ in _blocks(corpus):
+        counts += np.bincount(words, minlength=corpus.n_words)
+    return counts
+
+
+def document_counts(corpus: Corpus) -> NDArray[np.int64]:
+    """How many documents each word occurs in."""
+    counts = np.zeros(corpus.n_words, np.int64)
+    for words, starts in _blocks(corpus):
+        pairs = np.repeat(np.arange(starts.size - 1, dtype=np.int64) << 32, np.diff(starts))
+        pairs |= words
+        pairs.sort()
+        distinct = pairs[np.diff(pairs, prepend=-1) > 0]
+        counts += np.bincount(distinct & 0xFFFFFFFF, minlength=corpus.n_words)
+    return counts
+
+
+def document_sums(corpus: Corpus, values: NDArray[Any]) -> NDArray[np.int64]:
+    """For each document, the sum over its tokens of a whole number given for each word."""
+    sums = [np.empty(0, np.int64)]
+    for words, starts in _blocks(corpus):
+        sums.append(np.diff(np.append(0, values[words].cumsum())[starts]))
+    return np.concatenate(sums)

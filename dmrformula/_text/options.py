@@ -1,0 +1,117 @@
+"""What the user asks of the preprocessing."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+
+from dmrformula._messages import listing
+from dmrformula._text.stopwords import LANGUAGES
+
+Tokenizer = Callable[[str], Iterable[str]]
+
+# (from this many documents, the documents that a word must be in)
+_AUTO_MIN_DF = ((10_000, 5), (1_000, 3), (20, 2), (0, 1))
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    """How texts become words.
+
+    Parameters
+    ----------
+    stop_words : "auto", a language, an iterable of words, or None
+        "auto" is "english" for raw text and None for token lists.
+    min_df : "auto", int or float
+        Keep words that are in at least this number (int) or share (float) of the documents.
+        "auto" is 1 for token lists, and for raw text grows from 1 to 5 with the corpus.
+    max_df : int or float
+        Keep words that are in at most this number (int) or share (float) of the documents.
+    stem : str or None
+        The language of a Snowball stemmer.
+    tokenizer : callable or None
+        Takes one string and returns its words, in place of the built-in tokenizer.
+    """
+
+    stop_words: str | Iterable[str] | None = "auto"
+    min_df: str | float = "auto"
+    max_df: float = 1.0
+    stem: str | None = None
+    tokenizer: Tokenizer | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "stop_words", _checked_stop_words(self.stop_words))
+        object.__setattr__(self, "stem", _checked_stem(self.stem))
+        low, high = _number(self.min_df), _number(self.max_df)
+        automatic = isinstance(self.min_df, str) and self.min_df == "auto"
+        if not automatic and not (low >= 1 if isinstance(low, int) else 0 < low < 1):
+            raise ValueError(
+                'min_df must be "auto", a whole number of documents from 1 up, or a share of them '
+                f"strictly between 0 and 1; got {self.min_df!r}. min_df=1 keeps every word."
+            )
+        if not (high >= 2 if isinstance(high, int) else 0 < high <= 1):
+            raise ValueError(
+                "max_df must be a share of the documents above 0 and up to 1.0, or a whole number "
+                f"of documents from 2 up; got {self.max_df!r}. max_df=1.0 keeps every word."
+            )
+        if not automatic:
+            if type(low) is type(high) and low > high:
+                raise ValueError(f"min_df={low} is above max_df={high}, which leaves no words.")
+            object.__setattr__(self, "min_df", low)
+        object.__setattr__(self, "max_df", high)
+        if self.tokenizer is not None and not callable(self.tokenizer):
+            raise TypeError(
+                "tokenizer must be None or a function from a string to its words, such as "
+                f"str.split; got {self.tokenizer!r}."
+            )
+
+    def document_limits(self, n_documents: int, *, raw: bool) -> tuple[int, int]:
+        """The fewest and the most documents that a kept word is in."""
+
+        def documents(limit: float) -> Fraction:
+            # Exact, since 0.07 * 100 is above 7 in floating point.
+            return Fraction(str(limit)) * (1 if isinstance(limit, int) else n_documents)
+
+        if isinstance(self.min_df, str):
+            fewest = next(df for size, df in _AUTO_MIN_DF if n_documents >= size) if raw else 1
+        else:
+            fewest = math.ceil(documents(self.min_df))
+        return fewest, math.floor(documents(self.max_df))
+
+
+def _number(value: object) -> int | float:
+    """A plain int or float; for anything else NaN, which fails every range check."""
+    if isinstance(value, int | np.integer) and not isinstance(value, bool):
+        return int(value)
+    return float(str(value)) if isinstance(value, float | np.floating) else math.nan
+
+
+def _checked_stop_words(value: object) -> str | tuple[str, ...] | None:
+    valid = f'stop_words must be "auto", None, a list of words or one of {", ".join(LANGUAGES)}'
+    if value is None:
+        return None
+    if isinstance(value, str):
+        if value.lower() not in ("auto", *LANGUAGES):
+            raise ValueError(f"{valid}; got {value!r}. To remove that word, write [{value!r}].")
+        return value.lower()
+    # Iterating over a frame would give its column names.
+    if not isinstance(value, Iterable) or isinstance(value, pd.DataFrame):
+        raise TypeError(f"{valid}; got {type(value).__name__}.")
+    words = list(value)
+    if wrong := [word for word in words if not isinstance(word, str)]:
+        raise TypeError(f"stop_words must hold only strings; got {listing(wrong)}.")
+    return tuple(sorted({str(word) for word in words}))
+
+
+def _checked_stem(value: object) -> str | None:
+    if value is None:
+        return None
+    import snowballstemmer
+
+    languages = sorted(snowballstemmer.algorithms())
+    if not isinstance(value, str) or value.lower() not in languages:
+        raise ValueError(f"stem must be None or one of {', '.join(languages)}; got {value!r}.")
+    return value.lower()

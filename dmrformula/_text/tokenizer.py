@@ -1,0 +1,90 @@
+"""The built-in tokenizer.
+
+``strip_markup`` sees a whole text. ``split_chunk`` sees one run of characters between spaces and
+nothing around it, so that its answer can be reused wherever the run recurs.
+"""
+
+import html
+import unicodedata
+
+import regex
+
+# Only with the semicolon: html.unescape alone would find "&para" in "R&paralegal".
+_ENTITY = regex.compile(r"&(?:amp;)*(#[0-9]{1,7};|#[xX][0-9a-fA-F]{1,6};|[A-Za-z][A-Za-z0-9]+;)")
+# Attributes need their "=", so that "a<b and c>d" stays text.
+_TAG = regex.compile(
+    r"""<!--.*?--> | <!doctype[^<>]*> | <(script|style)\b[^<>]*>.*?</\1>
+    | (?<!<)</?[a-z][\w:-]*+ (?:\s++[\w:-]++=(?:"[^"]*+"|'[^']*+'|[^\s<>]*+))*+ \s*+/?>""",
+    regex.VERBOSE | regex.IGNORECASE | regex.DOTALL,
+)
+# Text taken from a PDF has these for glyphs it could not name; 173 is a hyphen at a line's end.
+_PDF_GLYPH = regex.compile(r"(\(cid:173\)\s*)|\(cid:[0-9]+\)")
+_LINK = regex.compile(
+    r"""(?:https?|ftp)://.* | \bwww\..* | \bdoi:.+
+    | (?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)+
+    | (?<![\w.-])(?:[a-z0-9-]++\.)+(?:com|org|net|edu|gov|io|co|ly|be)/.*""",
+    regex.VERBOSE,
+)
+# Applied before NFKC, which would turn an acute accent into a space and a trademark into letters.
+_CHARACTERS = str.maketrans(
+    {
+        **dict.fromkeys("’‘ʼ´`", "'"),
+        **dict.fromkeys("\u00ad\u2060\ufeff\ufe0e\ufe0f\u0640", ""),
+        **dict.fromkeys("™℠", " "),
+    }
+)
+_WORD = regex.compile(
+    r"""\p{N}++(?:[.,]\p{N}++)++                                     # 3.5 and 1,000
+    | \p{Ll}(?:\.\p{Ll}(?![\p{L}\p{M}\p{N}]))+                       # u.s
+    | (?:[cdjlmnst]|(?:jus|lors|puis|quoi|quel)?qu|un|(?:a|da|de|ne|su|que)ll|quest)
+      (?='[aeiouhyàâæéèêîïôœùû])                                     # the l of l'état
+    | [\p{L}\p{N}][\p{L}\p{M}\p{N}]*+
+      (?:(?:['\u200c\u200d\u05f3\u05f4]|(?<=l)·(?=l)|(?<=\p{Hebrew})"(?=\p{Hebrew}))
+         \p{L}[\p{L}\p{M}\p{N}]*+ | [\u200c\u200d]\p{M}[\p{L}\p{M}\p{N}]*+)*+""",
+    regex.VERBOSE,
+)
+_LETTER = regex.compile(r"\p{L}")
+
+
+def fold(word: str) -> str:
+    """The spelling under which words are compared: NFKC, lower case, a plain apostrophe."""
+    if word.isascii():
+        return word.lower().replace("`", "'")
+    word = unicodedata.normalize("NFKC", word.translate(_CHARACTERS))
+    # lower() would leave a combining dot after the i.
+    return word.replace("İ", "i").lower()
+
+
+def is_number(word: str) -> bool:
+    """Whether a word of the built-in tokenizer has no letter."""
+    return not word[:1].isalpha() and not _LETTER.search(word)
+
+
+def strip_markup(text: str) -> str:
+    """Decode HTML entities, and remove HTML tags and the debris of PDF extraction."""
+    if "&" in text:
+        text = _ENTITY.sub(lambda match: html.unescape("&" + match[1]), text)
+    if "<" in text:
+        text = _TAG.sub(" ", text)
+    if "(cid:" in text:
+        text = _PDF_GLYPH.sub(lambda match: "" if match[1] else " ", text)
+    return text
+
+
+def split_chunk(chunk: str) -> list[str]:
+    """The words and numbers in a run of characters that has no spaces."""
+    chunk = fold(chunk)
+    bare = chunk.strip(',.;:!?()"')
+    if bare.isalpha():  # Nearly always, and far cheaper than the patterns.
+        return [bare]
+    if "." in chunk or ":" in chunk:
+        chunk = _LINK.sub(" ", chunk)
+    return [
+        word + "." if word[1:2] == "." and word[0].isalpha() else word.removesuffix("'s")
+        for word in _WORD.findall(chunk)
+    ]
+
+
+def tokenize(text: str) -> list[str]:
+    """The words and numbers of a text."""
+    return [word for chunk in strip_markup(text).split() for word in split_chunk(chunk)]
