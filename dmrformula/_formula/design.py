@@ -66,3 +66,7 @@ class Design:
     def matrix(self) -> sparse.csr_array:
         """All columns as one sparse matrix."""
         return sparse.hstack([sparse.csr_array(self.dense), self.wide], format="csr")
+
+    def predictor(self, coef: NDArray[np.float64]) -> NDArray[np.float64]:
+        """``X @ coef``."""
+        return self.dense @ coef[: self.n_dense] + self.wide @ coef[self.n_dense :]
