@@ -1,0 +1,31 @@
+"""From a formula and a data frame to a design matrix.
+
+formulaic expands the formula's algebra and supplies contrasts and splines. Columns are checked,
+evaluated and multiplied here, since its own matrices can be wrong without an error, and are slow
+with thousands of levels. It is imported on first use, which keeps the package's import quick.
+"""
+
+from .design import Design, Term
+from .encoder import Encoder
+from .frames import as_frame, capture_caller
+from .preparation import Prepared, prepare, required_columns
+from .state import frame_from_state, frame_to_state, index_from_state, index_to_state
+from .syntax import text_columns
+from .variables import Variable
+
+__all__ = [
+    "Design",
+    "Encoder",
+    "Prepared",
+    "Term",
+    "Variable",
+    "as_frame",
+    "capture_caller",
+    "frame_from_state",
+    "frame_to_state",
+    "index_from_state",
+    "index_to_state",
+    "prepare",
+    "required_columns",
+    "text_columns",
+]

@@ -1,0 +1,102 @@
+"""Checks on a finished design."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._messages import listing
+from .design import Design
+from .evaluation import Memory, evaluate
+from .expressions import Expression
+from .factors import Coding, standardise
+from .report import Report
+
+# The share of a column's variance left once earlier columns have explained what they can.
+_ALIASED = 1e-11
+
+
+def check_row_by_row(
+    expression: Expression,
+    coding: Coding,
+    coded: Any,
+    data: Mapping[str, pd.Series],
+    context: Mapping[str, Any],
+    memory: Memory,
+) -> None:
+    """Refuse a factor whose value in one row depends on the others, like x - x.mean().
+
+    Predictions and effects encode other sets of rows, where it would mean something else.
+    """
+    if expression.column is not None:
+        return
+    n_rows = coded.shape[0]
+    size = np.asarray(coded if coding.kind == "categorical" else coded.sum(axis=1))
+    rows = {int(size.argmin()), int(size.argmax()), *np.linspace(0, n_rows - 1, 6, dtype=int)}
+    for row in sorted(rows):
+        alone = {name: data[name].iloc[[row]].reset_index(drop=True) for name in expression.roles}
+        report, cause = Report(pd.RangeIndex(1)), None
+        try:
+            result = evaluate(expression, alone, context, memory, report)
+            value = standardise(expression, result, alone, report)
+            single = coding.apply(expression, value, report, new=False)
+            if coding.kind == "list":
+                same = not (single != coded[[row]]).nnz
+            else:
+                slack = 1e-12 * np.abs(coded).max(axis=0)
+                same = np.allclose(single[0], coded[row], rtol=1e-9, atol=slack)
+        except (ValueError, TypeError) as error:
+            same, cause = False, error
+        if not same:
+            raise ValueError(
+                f"`{expression.name}` gives a row another value when the row is alone, so "
+                "predictions and effects would be wrong. Use center(), scale() or unit(), which "
+                "remember the fitted data, or add the term to the data frame as a column."
+            ) from cause
+
+
+def warn_of_redundancy(design: Design, report: Report) -> None:
+    """Name dense columns that the data cannot tell from the intercept or from earlier ones."""
+    from scipy.linalg import solve_triangular
+
+    first = int(design.has_intercept)
+    names = np.array(design.columns[first : design.n_dense], dtype=object)
+    x = design.dense[:, first:]
+    x = x / np.maximum(np.abs(x).max(axis=0), np.finfo(float).tiny)
+    constant = np.ptp(x, axis=0) < 1e-14
+    if not design.has_intercept:  # A constant then stands in for it.
+        constant &= x[0] == 0
+    if constant.any():
+        report.warn(
+            f"Constant in every row: {listing(names[constant])}. The data say nothing about such "
+            "a coefficient; remove the term, or merge levels that never occur together."
+        )
+    x, names = x[:, ~constant], names[~constant]
+    if design.has_intercept:
+        x -= x.mean(axis=0)
+    x /= np.linalg.norm(x, axis=0)
+    gram = x.T @ x
+
+    # Cholesky in the formula's order, so that the later of two aliased columns is named.
+    factor = np.zeros_like(gram)
+    kept: list[int] = []
+    aliased: list[int] = []
+    partners: list[str] = []
+    for j in range(len(names)):
+        k = len(kept)
+        row = solve_triangular(factor[:k, :k], gram[kept, j], lower=True) if k else np.zeros(0)
+        if (left := 1 - row @ row) > _ALIASED:
+            factor[k, :k], factor[k, k] = row, np.sqrt(left)
+            kept.append(j)
+            continue
+        if not aliased:
+            weights = solve_triangular(factor[:k, :k].T, row)
+            partners = list(names[kept][np.abs(weights) > 1e-6])
+        aliased.append(j)
+    if aliased:
+        others = f" The same goes for {listing(names[aliased[1:]])}." if aliased[1:] else ""
+        report.warn(
+            f"Aliased columns: {names[aliased[0]]!r} can be computed from {listing(partners)}, "
+            f"so only the prior separates their coefficients.{others} Remove one of the terms."
+        )

@@ -1,0 +1,260 @@
+"""The fitted encoding, which gives new data the columns of the fit."""
+
+import pickle
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from functools import cached_property
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._messages import listing
+from . import state as codec
+from .columns import find_missing
+from .design import Design, Term
+from .evaluation import Memory, evaluate
+from .expressions import Expression, resolve
+from .factors import Coding, standardise
+from .frames import as_frame, get_column
+from .layout import Plan, assemble, lay_out
+from .report import Report
+from .syntax import Source
+from .variables import Variable
+
+STATE_VERSION = 1
+
+
+class Encoder:
+    """Everything learnt about the covariates at the fit. It never changes afterwards.
+
+    Attributes
+    ----------
+    formula, text_columns
+        The formula as written, and the columns on its left.
+    columns, terms
+        As in `Design`.
+    variables
+        The data columns that the right side reads, by name.
+    context_names
+        The keys that `from_state` needs in its `context`: the caller's functions and objects,
+        and the text of any term beyond the allow-list. Plain values are saved instead.
+    """
+
+    def __init__(
+        self,
+        *,
+        formula: str,
+        text_columns: tuple[str, ...],
+        variables: Mapping[str, Variable],
+        expressions: Sequence[Expression],
+        codings: Sequence[Coding],
+        plan: Plan,
+        memory: Memory,
+        context: Mapping[str, Any],
+        probe: pd.DataFrame,
+    ) -> None:
+        self.formula, self.text_columns = formula, text_columns
+        self.variables: Mapping[str, Variable] = dict(variables)
+        self._expressions, self._codings, self._plan = tuple(expressions), tuple(codings), plan
+        self._memory, self._context, self._probe = memory, dict(context), probe
+        self._layout = lay_out(plan, expressions, codings)
+        self._lost: tuple[str, ...] = ()
+        self._unsaved = tuple(name for name in context if not codec.is_plain(context[name]))
+        self.columns: tuple[str, ...] = self._layout.columns
+        self.terms: tuple[Term, ...] = self._layout.terms
+        self.context_names = (*self._unsaved, *(e.name for e in expressions if not e.safe))
+
+    def __repr__(self) -> str:
+        return f"<Encoder of {self.formula!r}: {len(self.columns):,} columns>"
+
+    def encode(self, data: Any, *, quiet: bool = False) -> Design:
+        """The design for new data, which need not have the text; `quiet` silences warnings."""
+        if self._lost:
+            raise ValueError(
+                f"The formula uses your {listing(self._lost)}, which did not survive pickling, so "
+                "this copy cannot encode data. Install cloudpickle, define it in an importable "
+                "module, or compute the term as a column of the data frame."
+            )
+        if self._unsaved:  # A function can read a global that has changed since the fit.
+            self._verify()
+        frame = as_frame(data)
+        if not len(frame):
+            raise ValueError("The new data have no rows.")
+        report = Report(frame.index)
+        design = self._encode(frame, report)
+        if not quiet:
+            report.deliver()
+        return design
+
+    def _encode(self, frame: pd.DataFrame, report: Report) -> Design:
+        data = {}
+        for name, variable in self.variables.items():
+            values = get_column(frame, name)
+            if (missing := find_missing(values, blanks=variable.kind != "list")).any():
+                raise ValueError(
+                    f"`{name}` is missing in {report.rows(missing)} of the new data. Fill in or "
+                    "drop those rows."
+                )
+            data[name] = variable.conform(values, report)
+        coded = []
+        for expression, coding in zip(self._expressions, self._codings, strict=True):
+            result = evaluate(expression, data, self._context, self._memory, report)
+            value = standardise(expression, result, data, report)
+            coded.append(coding.apply(expression, value, report, new=True))
+        return assemble(self._layout, self._codings, coded, report)
+
+    def _encode_probe(self) -> np.ndarray:
+        """A few fitted rows, encoded: the dense values, then the sparse ones and their places."""
+        design = self._encode(self._probe, Report(self._probe.index))
+        wide = design.wide.tocoo()
+        return np.concatenate([design.dense.ravel(), wide.data, wide.row, wide.col])
+
+    @cached_property
+    def _expected(self) -> np.ndarray:
+        return self._encode_probe()
+
+    def seal(self) -> None:
+        """Record how the probe rows are encoded now, while the caller's names are as fitted."""
+        _ = self._expected
+
+    def _verify(self) -> None:
+        found, expected = self._encode_probe(), self._expected
+        if found.shape == expected.shape and np.allclose(found, expected, rtol=1e-8, atol=1e-11):
+            return
+        cause = "The saved model is damaged, or a library now computes a term differently"
+        if self._unsaved:
+            cause = f"Check that {listing(self._unsaved)} and whatever it reads are as at the fit"
+        raise ValueError(
+            f"{self.formula!r} no longer gives the fitted rows the values they had. {cause}; "
+            "otherwise fit the model again."
+        )
+
+    def to_state(self) -> dict[str, Any]:
+        """Plain data, fit for JSON, from which `from_state` rebuilds the encoder."""
+        saved = {k: v for k, v in self._context.items() if k not in self._unsaved}
+        return {
+            "version": STATE_VERSION,
+            "formula": self.formula,
+            "text_columns": list(self.text_columns),
+            "variables": [_dump_record(variable) for variable in self.variables.values()],
+            "factors": [list(expression.source) for expression in self._expressions],
+            "codings": [_dump_record(coding) for coding in self._codings],
+            "plan": codec.dump(self._plan),
+            "memory": codec.dump(self._memory),
+            "constants": codec.dump(saved),
+            "needs": list(self._unsaved),
+            "columns_crc": _checksum(self.columns),
+            "probe": codec.frame_to_state(self._probe),
+            "probe_values": self._expected.tolist(),
+        }
+
+    @classmethod
+    def from_state(
+        cls, state: Mapping[str, Any], *, context: Mapping[str, Any] | None = None
+    ) -> "Encoder":
+        """Rebuild an encoder, running nothing beyond the allow-list but what `context` permits."""
+        context = {} if context is None else context
+        try:
+            if state["version"] != STATE_VERSION:
+                raise ValueError(
+                    f"The saved formula has format {state['version']!r}, and this release reads "
+                    f"format {STATE_VERSION}. Upgrade dmrformula."
+                )
+            if absent := [name for name in state["needs"] if name not in context]:
+                example = ", ".join(f"{name!r}: {name}" for name in absent)
+                raise ValueError(
+                    f"The formula uses {listing(absent)}, which a file cannot hold. Load it with "
+                    f"context={{{example}}}."
+                )
+            encoder = cls._rebuild(state, {name: context[name] for name in state["needs"]})
+            for expression in encoder._expressions:
+                _require_consent(expression, context)
+            if _checksum(encoder.columns) != state["columns_crc"]:
+                raise ValueError("The saved formula is damaged: its columns' names have changed.")
+            encoder._verify()
+        except (LookupError, TypeError, AttributeError) as error:
+            raise ValueError(f"The saved formula is damaged ({error!r}).") from error
+        return encoder
+
+    @classmethod
+    def _rebuild(cls, state: Mapping[str, Any], supplied: Mapping[str, Any]) -> "Encoder":
+        variables = {
+            record["name"]: _load_record(Variable, record) for record in state["variables"]
+        }
+        context = {**codec.load(state["constants"]), **supplied}
+        encoder = cls(
+            formula=state["formula"],
+            text_columns=tuple(state["text_columns"]),
+            variables=variables,
+            expressions=resolve([Source(*entry) for entry in state["factors"]], variables, context),
+            codings=[_load_record(Coding, record) for record in state["codings"]],
+            plan=codec.load(state["plan"]),
+            memory=codec.load(state["memory"]),
+            context=context,
+            probe=codec.frame_from_state(state["probe"]),
+        )
+        encoder._expected = np.array(state["probe_values"], dtype=np.float64)
+        return encoder
+
+    def __copy__(self) -> "Encoder":
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Encoder":
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Each of the caller's objects travels apart, so that one that cannot spoils only `encode`.
+        packed = {k: _pack(v) for k, v in self._context.items() if k not in self._lost}
+        return {**self.__dict__, "_context": packed}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _context={})
+        for name, packed in state["_context"].items():
+            try:
+                value = import_module(packed) if isinstance(packed, str) else pickle.loads(packed)
+                self._context[name] = value
+            except Exception:
+                self._lost += (name,)
+
+
+def _pack(value: Any) -> str | bytes:
+    if isinstance(value, ModuleType):
+        return value.__name__
+    try:
+        dumps = import_module("cloudpickle").dumps  # It can carry lambdas.
+    except ImportError:
+        dumps = pickle.dumps
+    try:
+        return dumps(value)
+    except Exception:
+        return b""
+
+
+def _require_consent(expression: Expression, context: Mapping[str, Any]) -> None:
+    if expression.unknown:
+        raise ValueError(
+            f"The saved formula is damaged or foreign: it uses {listing(expression.unknown)}, "
+            "which it does not define."
+        )
+    if not expression.safe and context.get(expression.name) is not True:
+        raise ValueError(
+            f"The saved formula would run the Python code {expression.name}, which goes beyond "
+            "columns, arithmetic and the built-in transforms. If you trust it, load with "
+            f"context={{{expression.name!r}: True}}."
+        )
+
+
+def _checksum(columns: Sequence[str]) -> int:
+    return zlib.crc32("\n".join(columns).encode(errors="surrogatepass"))
+
+
+def _dump_record(record: Any) -> dict[str, Any]:
+    return {field.name: codec.dump(getattr(record, field.name)) for field in fields(record)}
+
+
+def _load_record(kind: type, record: Mapping[str, Any]) -> Any:
+    return kind(**{name: codec.load(value) for name, value in record.items()})

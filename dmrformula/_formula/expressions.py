@@ -1,0 +1,287 @@
+"""Deciding what each name in a factor means, and whether the factor is safe to load."""
+
+import ast
+import builtins
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import transforms
+from .syntax import Source, unquote
+
+_PYTHON_NAMES = "abs all any bool float int len list max min range round set str sum"
+PYTHON = frozenset(_PYTHON_NAMES.split())
+
+# A saved formula may use these without the caller's consent. None reads or writes a file or
+# calls a method named by a string, as `apply`, `agg` and `format` do.
+_ATTRIBUTE_NAMES = """
+    abs arccos arcsin arcsinh arctan astype between cat cbrt ceil clip codes contains cos cosh
+    custom cut day day_name day_of_week day_of_year dayofweek dayofyear days diff digitize dt e
+    endswith eq exp exp2 expm1 floor ge gt helmert hour isin le len log log10 log1p log2
+    logical_and logical_not logical_or lower lt map maximum minimum month month_name ne pi poly
+    power quarter replace round SAS sign sin sinh split sqrt square startswith str strip sum tan
+    tanh total_seconds treatment upper weekday where year
+"""
+_ATTRIBUTES = frozenset(_ATTRIBUTE_NAMES.split())
+_SYNTAX = (
+    *(ast.Name, ast.Constant, ast.List, ast.Tuple, ast.Dict, ast.Set, ast.Subscript, ast.Slice),
+    *(ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call, ast.keyword, ast.Attribute, ast.Load),
+    *(ast.operator, ast.unaryop, ast.cmpop),
+)
+_LOOKUPS = ("map", "isin", "replace", "cut", "digitize")
+
+
+@dataclass
+class Expression:
+    """A factor whose names have been resolved.
+
+    Each name in `tree` carries its origin, as in ``data:year`` or ``ours:log``, so a column, a
+    transform and a variable of the caller's can share a name.
+
+    Attributes
+    ----------
+    roles
+        For each column read, how: ``"bare"``, ``"C"``, ``"multi"``, ``"curve"`` or ``"other"``.
+    separators
+        The `sep` that ``multi`` gives to a column.
+    borrowed
+        The caller's names, each with whether it is used as if it had one value a row.
+    shadowed
+        The caller's functions that lost to a built-in transform.
+    """
+
+    source: Source
+    tree: ast.expr
+    safe: bool = True
+    roles: dict[str, set[str]] = field(default_factory=dict)
+    separators: dict[str, Any] = field(default_factory=dict)
+    borrowed: dict[str, bool] = field(default_factory=dict)
+    unknown: list[str] = field(default_factory=list)
+    shadowed: list[str] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.source.text
+
+    @property
+    def column(self) -> str | None:
+        """The column, if the factor is just ``x``, ``C(x, ...)`` or ``multi(x, ...)``."""
+        node = self.tree
+        if isinstance(node, ast.Call) and _called(node) in ("ours:C", "ours:multi") and node.args:
+            node = node.args[0]
+        if isinstance(node, ast.Name) and node.id.startswith("raw:"):
+            return node.id.removeprefix("raw:")
+        return None
+
+
+def resolve(
+    sources: Iterable[Source], columns: Collection[str], context: Mapping[str, Any]
+) -> tuple[Expression, ...]:
+    """Resolve a formula's factors together, without running them."""
+    trees = {source: source.tree() for source in sources}
+    logs = [_logarithm(node) for tree in trees.values() for node in ast.walk(tree)]
+    found = {(log[0], ast.unparse(log[1])) for log in logs if log}
+    paired = {text for side, text in found if side == "p" and ("1-p", text) in found}
+    expressions = []
+    for source, tree in trees.items():
+        expression = Expression(source, tree)
+        expression.tree = _Resolver(expression, columns, context, paired).operand(tree, "bare")
+        expression.safe &= all(map(_is_safe, ast.walk(expression.tree)))
+        expressions.append(expression)
+    return tuple(expressions)
+
+
+def _is_safe(node: ast.AST) -> bool:
+    if isinstance(node, ast.Attribute):
+        return node.attr in _ATTRIBUTES
+    return isinstance(node, _SYNTAX)
+
+
+def _called(node: ast.Call) -> str:
+    return node.func.id if isinstance(node.func, ast.Name) else ""
+
+
+def _logarithm(node: ast.AST) -> tuple[str, ast.expr] | None:
+    """Recognise log(p), log1m(p) and log(1 - p): which side of p it is, and p."""
+    if not isinstance(node, ast.Call) or len(node.args) != 1:
+        return None
+    function, inner = ast.unparse(node.func), node.args[0]
+    if function == "log1m":
+        return "1-p", inner
+    if function not in ("log", "np.log"):
+        return None
+    match inner:
+        case ast.BinOp(ast.Constant(1), ast.Sub(), right):
+            return "1-p", right
+    return "p", inner
+
+
+def _name(identifier: str) -> ast.Name:
+    return ast.Name(identifier, ast.Load())
+
+
+def _call(identifier: str, argument: ast.expr) -> ast.Call:
+    return ast.Call(_name(identifier), [argument], [])
+
+
+class _Resolver(ast.NodeTransformer):
+    def __init__(
+        self,
+        expression: Expression,
+        columns: Collection[str],
+        context: Mapping[str, Any],
+        paired: set[str],
+    ) -> None:
+        self.out, self.columns, self.context, self.paired = expression, columns, context, paired
+        self.local: frozenset[str] = frozenset()
+        self.rowwise = True
+
+    def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.Lambda):
+            self._visit_inside(node, [n.arg for n in ast.walk(node.args) if isinstance(n, ast.arg)])
+            return node
+        if isinstance(node, ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp):
+            targets = [n for loop in node.generators for n in ast.walk(loop.target)]
+            bound = [n.id for n in targets if isinstance(n, ast.Name)]
+            # The first iterable belongs to the outer scope: [len(x) for x in x].
+            first = node.generators[0]
+            iterable, first.iter = self.visit(first.iter), ast.Constant(None)
+            self._visit_inside(node, bound)
+            first.iter = iterable
+            return node
+        if isinstance(node, ast.expr) and (column := self._column(node)) is not None:
+            return self._read(column, "other")
+        return super().visit(node)
+
+    def _visit_inside(self, node: ast.AST, bound: list[str]) -> None:
+        outer, self.local = self.local, self.local | set(bound)
+        self.generic_visit(node)
+        self.local = outer
+
+    def operand(self, node: ast.expr, role: str) -> ast.expr:
+        """Resolve a node that has a special role if it is a column."""
+        column = self._column(node)
+        return self.visit(node) if column is None else self._read(column, role)
+
+    def _column(self, node: ast.expr) -> str | None:
+        match node:
+            case ast.Call(ast.Name("Q"), [ast.Constant(str(name))]):
+                if name not in self.columns:
+                    self.out.unknown.append(name)
+            case ast.Name(identifier) if identifier not in self.local:
+                name = unquote(identifier)
+            case ast.Attribute():  # R's dotted names, such as party.id
+                name = ast.unparse(node)
+            case _:
+                return None
+        return name if name in self.columns else None
+
+    def _read(self, column: str, role: str) -> ast.Name:
+        self.out.roles.setdefault(column, set()).add(role)
+        return _name(f"{'data' if role in ('other', 'curve') else 'raw'}:{column}")
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        name = unquote(node.id)
+        if node.id in self.local:
+            return node
+        ours = name in transforms.PLAIN and not self.out.source.bare
+        if name in self.context and not (ours and callable(self.context[name])):
+            return self._borrow(name)
+        if ours:
+            return _name(f"ours:{name}")
+        if name in PYTHON and not self.out.source.bare:
+            return _name(f"python:{name}")
+        self.out.unknown.append(name)
+        return node
+
+    def _borrow(self, name: str) -> ast.Name:
+        self.out.borrowed[name] = self.out.borrowed.get(name, False) or self.rowwise
+        return _name(f"user:{name}")
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        if isinstance(node.value, ast.Name) and node.value.id in transforms.NAMESPACES:
+            node.value = _name(f"ours:{node.value.id}")
+        else:
+            node.value = self.visit(node.value)
+        return node
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        node.value, node.slice = self._setting(node.value), self.visit(node.slice)
+        return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        self.generic_visit(node)
+        if not isinstance(node.op, ast.BitAnd | ast.BitOr):
+            # In NumPy, True + True is True and small integers wrap around.
+            node.left, node.right = _call("ours:widen", node.left), _call("ours:widen", node.right)
+        return node
+
+    def _setting(self, node: ast.expr) -> ast.expr:
+        """Resolve a table or an option, which is not matched to the rows whatever its length."""
+        outer, self.rowwise = self.rowwise, False
+        node = self.visit(node)
+        self.rowwise = outer
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        text, name, log = ast.unparse(node), _called(node), _logarithm(node)
+        ours = name in transforms.PLAIN or name in transforms.STATEFUL
+        method = node.func.attr if isinstance(node.func, ast.Attribute) else ""
+        if name == "multi" and node.args and (column := self._column(node.args[0])) is not None:
+            self._note_separator(column, node)
+        if log and (inner := ast.unparse(log[1])) in self.paired:
+            held = _call(f"site:edges:{inner}", self.visit(log[1]))
+            return _call("ours:log" if log[0] == "p" else "ours:log1m", held)
+
+        role = name if name in ("C", "multi") else "curve" if name in transforms.CURVES else "other"
+        first_is_data = method not in _LOOKUPS[:3]
+        rest_is_data = not ours and method not in _LOOKUPS
+        node.args = [
+            self.operand(argument, role)
+            if position == 0 and first_is_data
+            else (self.visit if rest_is_data else self._setting)(argument)
+            for position, argument in enumerate(node.args)
+        ]
+        for option in node.keywords:
+            option.value = self._setting(option.value)
+
+        if isinstance(node.func, ast.Attribute):
+            node.func = self.visit_Attribute(node.func)
+        elif not name or name in self.local:
+            node.func = self.visit(node.func)
+        else:
+            node.func = self._function(name, text)
+        return node
+
+    def _function(self, name: str, call: str) -> ast.Name:
+        if name in transforms.STATEFUL or name in transforms.PLAIN:
+            theirs = self.context.get(name)
+            library = str(getattr(theirs, "__module__", "")).partition(".")[0]
+            if hasattr(theirs, "__code__") and library not in ("formulaic", "patsy", "numpy"):
+                self.out.shadowed.append(name)
+            if name in transforms.PLAIN:
+                return _name(f"ours:{name}")
+            if self.local:
+                raise ValueError(
+                    f"In {self.out.name}, {name}() learns from a whole column, so it cannot be "
+                    "used inside a lambda or a comprehension. Apply it to their result."
+                )
+            return _name(f"site:{name}:{call}")
+        if name in self.context and (callable(self.context[name]) or name not in PYTHON):
+            return self._borrow(name)
+        if hasattr(builtins, name):
+            self.out.safe &= name in PYTHON
+            return _name(f"python:{name}")
+        if name != "Q":
+            self.out.unknown.append(f"{name}()")
+        return _name(name)
+
+    def _note_separator(self, column: str, node: ast.Call) -> None:
+        given = [*node.args[1:2], *(k.value for k in node.keywords if k.arg == "sep")]
+        match given:
+            case [ast.Constant(separator)]:
+                self.out.separators[column] = separator
+            case [ast.Name(name)]:
+                self.out.separators[column] = self.context.get(name)
+            case [_, *_]:
+                raise ValueError(f"In {self.out.name}, give `sep` once, as a string: sep=';'.")

@@ -1,0 +1,117 @@
+"""Taking in the caller's table and the caller's names."""
+
+import difflib
+import os
+import sys
+from collections import ChainMap
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from .._messages import listing
+
+
+def capture_caller(context: Mapping[str, Any] | None, depth: int) -> Mapping[str, Any]:
+    """The names that a formula may use besides columns.
+
+    They are `context` if given, or else those visible `depth` calls above the function that
+    calls this one.
+    """
+    if context is not None:
+        if not isinstance(context, Mapping):
+            raise TypeError(
+                "`context` must be a dict of the names that the formula uses, such as "
+                f"{{'cutoff': 2000}}; got {type(context).__name__}."
+            )
+        return context
+    try:
+        frame = sys._getframe(depth + 1)
+    except ValueError:  # Called straight from C, as by a bare thread.
+        return {}
+    return ChainMap(dict(frame.f_locals), frame.f_globals)
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """A pandas view of a pandas, polars or Arrow table, or of a dict of columns."""
+    library = type(data).__module__.partition(".")[0]
+    if isinstance(data, pd.DataFrame):
+        frame = data.copy(deep=False)
+    elif library == "polars" and hasattr(data, "lazy"):
+        frame = _from_polars(data.lazy().collect())
+    elif library == "pyarrow" and hasattr(data, "column_names"):
+        frame = data.to_pandas()
+    elif isinstance(data, Mapping):
+        try:
+            frame = pd.DataFrame(dict(data))
+        except (ValueError, TypeError) as error:
+            raise ValueError(
+                "A dict of data needs a list of the same length for each column, such as "
+                f"{{'venue': ['A'], 'year': [2020]}} ({error})."
+            ) from error
+    else:
+        remedy = ""
+        if isinstance(data, str | os.PathLike):
+            remedy = " Read the file first, for example with pandas.read_csv."
+        elif isinstance(data, pd.Series):
+            remedy = " For one row, use df.iloc[[0]] rather than df.iloc[0]."
+        raise TypeError(
+            "The data must be a pandas or polars data frame, an Arrow table or a dict of "
+            f"columns; got {type(data).__name__}.{remedy}"
+        )
+    if isinstance(frame.columns, pd.MultiIndex):
+        raise ValueError(
+            "The data have several rows of column names. Give each column one name, for example "
+            "with df.columns = ['_'.join(map(str, name)) for name in df.columns]."
+        )
+    if not all(isinstance(name, str) for name in frame.columns):
+        frame.columns = [str(name) for name in frame.columns]
+    return frame
+
+
+def _from_polars(data: Any) -> pd.DataFrame:
+    # Its own to_pandas needs pyarrow, which a polars user may not have.
+    frame = pd.DataFrame(data.to_dict(as_series=False))
+    for name, dtype in data.schema.items():
+        if type(dtype).__name__ == "Enum":
+            frame[name] = pd.Categorical(frame[name], dtype.categories.to_list(), ordered=True)
+    return frame
+
+
+def get_column(frame: pd.DataFrame, name: str) -> pd.Series:
+    """The one column of that name, numbered from 0."""
+    if name not in frame.columns:
+        if name in frame.index.names:
+            raise ValueError(f"`{name}` is the data's index, not a column; use df.reset_index().")
+        raise ValueError(no_such_column(name, frame.columns))
+    column = frame[name]
+    if isinstance(column, pd.DataFrame):
+        raise ValueError(f"The data have {column.shape[1]} columns named `{name}`; rename them.")
+    return column.reset_index(drop=True)
+
+
+def no_such_column(name: str, columns: Iterable[str]) -> str:
+    """Say that a column is absent, with the likeliest cause."""
+    names = [str(column) for column in columns]
+    folded = {column.strip().casefold(): column for column in names}
+    message = f"The data have no column `{name}`."
+    for separator in ";\t|,":
+        if len(names) <= 2 and any(name in c.split(separator) for c in names):
+            return (
+                f"{message} Their header is {listing(names)}, so the file was probably split at "
+                f"the wrong character; read it with sep={separator!r}."
+            )
+    if close := difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0.75):
+        found = folded[close[0]]
+        if found != found.strip():
+            return (
+                f"{message} There is {found!r}, with stray spaces; remove them with "
+                "df.columns = df.columns.str.strip()."
+            )
+        return f"{message} Did you mean `{found}`?"
+    message += f" The columns are {listing(names, 12) or 'none'}."
+    if any(name in column.replace("-", " ").split() for column in names):
+        message += " Put a name with spaces or signs between backticks: `like this`."
+    elif sum(column.startswith("Unnamed: ") for column in names) > 1 or len(names) == 1:
+        message += " If the file has lines above its header, read it with skiprows=."
+    return message

@@ -1,0 +1,207 @@
+"""From the user's formula and table to everything that a fit needs of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .._messages import listing
+from . import checks, rows
+from .borrowing import adopt_columns, borrow
+from .columns import is_categorical
+from .design import Design
+from .encoder import Encoder
+from .evaluation import Memory, evaluate
+from .expressions import Expression, resolve
+from .factors import Coding, learn_coding, standardise
+from .frames import as_frame, get_column
+from .layout import plan_terms
+from .report import Report
+from .syntax import parse, quote
+from .variables import Variable, learn_variable
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """The rows kept for a fit, in the input's order.
+
+    Attributes
+    ----------
+    texts
+        The columns on the formula's left, on the user's index.
+    frame
+        The columns that the right side reads, numbered from 0 and cleaned: floats, booleans,
+        categoricals, datetimes, or tuples of labels.
+    extras
+        The other scalar columns as they came, numbered from 0.
+    index, kept
+        The kept rows' labels, and their positions in the input.
+    dropped
+        The other rows, on the user's index, with a ``reason``.
+    clusters
+        Each row's cluster, counted from 0.
+    notes
+        Sentences for the summary, including all that were issued as warnings.
+    """
+
+    encoder: Encoder
+    design: Design
+    texts: pd.DataFrame
+    frame: pd.DataFrame
+    extras: pd.DataFrame
+    index: pd.Index
+    kept: NDArray[np.intp]
+    dropped: pd.DataFrame
+    clusters: NDArray[np.intp] | None
+    notes: tuple[str, ...]
+
+
+def required_columns(formula: str, frame: pd.DataFrame) -> tuple[str, ...]:
+    """The columns of `frame` that the formula's right side reads, found without running it."""
+    names = set(frame.columns)
+    return tuple(_roles(resolve(parse(formula, frame.columns).factors, names, {})))
+
+
+def prepare(
+    formula: str,
+    data: Any,
+    *,
+    missing: str = "drop",
+    cluster: str | None = None,
+    context: Mapping[str, Any] | None = None,
+) -> Prepared:
+    """Choose the rows, learn the encoding and build the design."""
+    if not isinstance(missing, str) or missing not in ("drop", "raise"):
+        raise ValueError(f"`missing` must be 'drop' or 'raise'; got {missing!r}.")
+    if cluster is not None and not isinstance(cluster, str):
+        raise TypeError(f"`cluster` must be the name of one column; got {type(cluster).__name__}.")
+    table, context = as_frame(data), {} if context is None else context
+    parsed = parse(formula, table.columns)
+    if not len(table):
+        raise ValueError("The data have no rows.")
+    report = Report(table.index)
+
+    adopted = adopt_columns(resolve(parsed.factors, set(table.columns), context), table, context)
+    expressions = resolve(parsed.factors, {*table.columns, *adopted}, context)
+    borrowed = borrow(expressions, table, context, report)
+    roles = _roles(expressions)
+    for name in parsed.text_columns:
+        if name in roles or name == cluster:
+            raise ValueError(
+                f"`{name}` is the text, so it cannot also be a covariate or the cluster. To use "
+                "something computed from it, such as its length, add that as a column."
+            )
+    if adopted:
+        report.note(f"{listing(adopted)} came from your variables; new data need such a column.")
+
+    texts = {name: get_column(table, name) for name in parsed.text_columns}
+    raw = {name: adopted[name] if name in adopted else get_column(table, name) for name in roles}
+    if cluster is not None and cluster not in raw:
+        raw[cluster] = get_column(table, cluster)
+    listed = [name for name in roles if "multi" in roles[name]]
+    kept, dropped = rows.select_rows(texts, raw, listed, missing, report)
+    report.index = index = table.index[kept] if len(dropped) else table.index
+    texts, raw = (
+        {name: values.iloc[kept].reset_index(drop=True) for name, values in group.items()}
+        for group in (texts, raw)
+    )
+    text_frame = rows.gather_texts(texts, report)
+
+    variables, clean = {}, {}
+    for name, uses in roles.items():
+        sep = _separator(name, expressions)
+        variables[name], clean[name] = learn_variable(name, raw[name], uses, sep, report)
+    frame = pd.DataFrame(clean, index=pd.RangeIndex(len(kept)))
+    _explain_dot(parsed.dot, frame, report)
+
+    memory: Memory = {}
+    codings, coded = [], []
+    for expression in expressions:
+        result = evaluate(expression, clean, borrowed, memory, report, learning=True)
+        value = standardise(expression, result, clean, report)
+        declared = expression.column is not None and is_categorical(raw[expression.column])
+        coding = learn_coding(expression, value, declared, report)
+        codings.append(coding)
+        coded.append(coding.apply(expression, value, report, new=False))
+        checks.check_row_by_row(expression, coding, coded[-1], clean, borrowed, memory)
+
+    encoder = Encoder(
+        formula=formula,
+        text_columns=parsed.text_columns,
+        variables={name: _as_coded(v, expressions, codings) for name, v in variables.items()},
+        expressions=expressions,
+        codings=codings,
+        plan=plan_terms(parsed.terms, codings),
+        memory=memory,
+        context=borrowed,
+        probe=_probe(frame),
+    )
+    encoder.seal()
+    # Through the path that new data take, so that the two cannot differ.
+    design = encoder.encode(frame, quiet=True)
+    checks.warn_of_redundancy(design, report)
+    return Prepared(
+        encoder=encoder,
+        design=design,
+        texts=text_frame,
+        frame=frame,
+        extras=rows.gather_extras(table, [*texts, *roles], kept),
+        index=index,
+        kept=kept,
+        dropped=dropped,
+        clusters=None if cluster is None else rows.code_clusters(cluster, raw[cluster], report),
+        notes=report.deliver(),
+    )
+
+
+def _roles(expressions: Sequence[Expression]) -> dict[str, set[str]]:
+    roles: dict[str, set[str]] = {}
+    for expression in expressions:
+        for name, uses in expression.roles.items():
+            roles.setdefault(name, set()).update(uses)
+    return roles
+
+
+def _separator(name: str, expressions: Sequence[Expression]) -> str | None:
+    given = [e.separators[name] for e in expressions if e.separators.get(name) is not None]
+    if any(not isinstance(sep, str) or not sep or sep != given[0] for sep in given):
+        raise ValueError(
+            f"multi({name}) needs one separator, a string such as sep=';'; got {listing(given)}."
+        )
+    return given[0] if given else None
+
+
+def _as_coded(
+    variable: Variable, expressions: Sequence[Expression], codings: Sequence[Coding]
+) -> Variable:
+    """Give a variable the levels of its own terms, which know its baseline and rare labels."""
+    own = [c for e, c in zip(expressions, codings, strict=True) if e.column == variable.name]
+    if not own or variable.kind not in ("categorical", "list"):
+        return variable
+    return replace(variable, levels=tuple(dict.fromkeys(x for c in own for x in c.levels)))
+
+
+def _probe(frame: pd.DataFrame) -> pd.DataFrame:
+    """A few rows that are saved with the encoder, among them each number's extremes."""
+    positions = {0, len(frame) // 2, len(frame) - 1}
+    for _, values in frame.items():
+        if values.dtype.kind in "fM":
+            positions |= {int(values.argmin()), int(values.argmax())}
+    return frame.iloc[sorted(positions)[:20]].reset_index(drop=True)
+
+
+def _explain_dot(names: Sequence[str], frame: pd.DataFrame, report: Report) -> None:
+    if names:
+        report.note(f"The dot in the formula stands for {listing(names, 20)}.")
+    for name in names:
+        values = frame[name]
+        if values.dtype.kind != "f" or len(values) < 10:
+            continue
+        if values.is_unique and (values % 1 == 0).all() and values.diff().median() == 1:
+            report.warn(
+                f"`{name}` counts up from row to row like an identifier, and the dot makes it a "
+                f"covariate. To leave it out, write . - {quote(name)}."
+            )

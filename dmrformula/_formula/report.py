@@ -1,0 +1,39 @@
+"""What one pass over the data has to tell the user, in the user's own row labels."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from .._messages import count, listing, warn
+
+
+@dataclass
+class Report:
+    """Sentences gathered during a pass, and held back until it has succeeded."""
+
+    index: pd.Index
+    _sentences: dict[str, bool] = field(default_factory=dict)
+
+    def rows(self, mask: ArrayLike) -> str:
+        """Say "2 rows (index 17, 40)"."""
+        positions = np.flatnonzero(mask)
+        shown = listing(self.index[positions[:5]].tolist())
+        more = ", ..." if len(positions) > 5 else ""
+        return f"{count(len(positions), 'row')} (index {shown}{more})"
+
+    def note(self, sentence: str) -> None:
+        """Keep a sentence for the summary."""
+        self._sentences.setdefault(sentence, False)
+
+    def warn(self, sentence: str) -> None:
+        """Keep a sentence for the summary and for a `DataWarning`."""
+        self._sentences[sentence] = True
+
+    def deliver(self) -> tuple[str, ...]:
+        """Issue the warnings and return every sentence."""
+        for sentence, serious in self._sentences.items():
+            if serious:
+                warn(sentence)
+        return tuple(self._sentences)

@@ -1,0 +1,216 @@
+"""Reading a formula into terms and factors. Nothing here runs any of its code."""
+
+import ast
+import keyword
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from .frames import no_such_column
+
+_EXAMPLE = '"text ~ C(venue) + year"'
+_QUOTED = re.compile(r"""`[^`]*`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
+_MASK = re.compile(r"_quoted(\d+)_")
+MAX_TERMS = 5_000
+
+
+class Source(NamedTuple):
+    """One factor of a term: a bare name, or Python code in a standard spelling."""
+
+    text: str
+    bare: bool
+
+    def tree(self) -> ast.expr:
+        """Its syntax tree, in which an awkward name keeps its backticks."""
+        return ast.Name(quote(self.text), ast.Load()) if self.bare else _parse_python(self.text)
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A formula's text columns, and its terms as positions in `factors`; () is the intercept."""
+
+    text_columns: tuple[str, ...]
+    factors: tuple[Source, ...]
+    terms: tuple[tuple[int, ...], ...]
+    dot: tuple[str, ...]
+
+
+def quote(name: str) -> str:
+    """Spell a column's name as a formula needs it."""
+    return name if name.isidentifier() and not keyword.iskeyword(name) else f"`{name}`"
+
+
+def unquote(name: str) -> str:
+    return name[1:-1] if name.startswith("`") else name
+
+
+class _Masked:
+    """Code with its strings and backticked names set aside, so their contents confuse nothing."""
+
+    def __init__(self, code: str, *, strings: bool = True) -> None:
+        self.hidden: list[str] = []
+
+        def hide(match: re.Match[str]) -> str:
+            if not strings and not match[0].startswith("`"):
+                return match[0]
+            self.hidden.append(match[0])
+            return f"_quoted{len(self.hidden) - 1}_"
+
+        self.code = _QUOTED.sub(hide, code)
+
+    def restore(self, piece: str) -> str:
+        return _MASK.sub(lambda match: self.hidden[int(match[1])], piece) if self.hidden else piece
+
+
+def _parse_python(code: str) -> ast.expr:
+    masked = _Masked(code, strings=False)
+    try:
+        tree = ast.parse(masked.code.strip(), mode="eval").body
+    except SyntaxError as error:
+        hint = "Put a column name with spaces or signs, or one such as `class`, between backticks."
+        if code.startswith(("as.", "is.")):
+            hint = "For R's as.factor(x) write C(x); convert other types in the data frame."
+        elif "%in%" in code:
+            hint = "For R's x %in% c(...) write I(x.isin([...]))."
+        raise ValueError(f"Cannot read {code} in the formula ({error.msg}). {hint}") from None
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            node.id = quote(unquote(masked.restore(node.id)))
+        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitXor):
+            raise ValueError(
+                f"In {code}, ^ is not a power as it is in R. Write {code.replace('^', '**')}."
+            )
+    return tree
+
+
+def _split(formula: str) -> tuple[str, str, _Masked]:
+    if not isinstance(formula, str):
+        raise TypeError(
+            f"The formula must be a string such as {_EXAMPLE}; got {type(formula).__name__}."
+        )
+    masked = _Masked(formula)
+    left, tilde, right = masked.code.partition("~")
+    if not tilde or not left.strip():
+        raise ValueError(
+            f"The formula needs the text column, then ~, then the covariates, as in {_EXAMPLE}; "
+            f"got {formula!r}."
+        )
+    if not right.strip():
+        raise ValueError(f'Nothing follows the ~. For no covariates, write "{formula.strip()} 1".')
+    return left, right, masked
+
+
+def text_columns(formula: str, columns: Iterable[str]) -> tuple[str, ...]:
+    """The columns named on the left of the formula."""
+    left, _, masked = _split(formula)
+    columns = list(columns)
+    names = [unquote(masked.restore(piece.strip())) for piece in left.split("+")]
+    for name in names:
+        if name in columns:
+            continue
+        if not name or re.search(r"[(){}*:'\"]", name):
+            raise ValueError(
+                "The left of the formula takes only column names, as in text ~ or "
+                f"title + abstract ~; got {masked.restore(left).strip()}. Make any changes to "
+                "the text in the data frame first."
+            )
+        raise ValueError(no_such_column(name, columns))
+    return tuple(dict.fromkeys(names))
+
+
+def parse(formula: str, columns: Iterable[str]) -> Parsed:
+    """Expand the formula into terms, main effects first."""
+    from formulaic import Formula
+    from formulaic.errors import FormulaicError
+    from formulaic.parser.algos.tokenize import tokenize
+
+    columns = list(columns)
+    texts = text_columns(formula, columns)
+    _, right, masked = _split(formula)
+    others = [name for name in columns if name not in texts]
+    numbers: dict[Source, int] = {}
+
+    # formulaic sees only f0, f1, ..., so it has no code to run and no names to mangle.
+    def alias(source: Source) -> str:
+        return f"f{numbers.setdefault(source, len(numbers))}"
+
+    pieces: list[str] = []
+    dotted = False
+    try:
+        for token in tokenize(right.replace("\n", " ")):
+            kind, text = token.kind.value if token.kind else "", masked.restore(token.token)
+            _refuse_habits(kind, text, pieces, formula)
+            if text == ".":
+                dotted = True
+                pieces.append(f"({' + '.join(alias(Source(c, True)) for c in others) or 1})")
+            elif kind == "name":
+                pieces.append(alias(Source(unquote(text), True)))
+            elif kind == "python":
+                pieces.append(alias(Source(ast.unparse(_parse_python(text)), False)))
+            else:
+                pieces.append("%in%" if text == "in" else text)
+        expanded: Any = Formula(" ".join(pieces))
+    except (FormulaicError, AttributeError, StopIteration, TypeError) as error:
+        reason = re.sub(r"\bf\d+\b", "...", str(error).partition("\n")[0])
+        raise ValueError(
+            f"Cannot read the formula {formula!r}: {reason} Join terms with +, and put a column "
+            "name with spaces or signs between backticks."
+        ) from None
+
+    sources = {f"f{number}": source for source, number in numbers.items()}
+    used: dict[Source, int] = {}
+    terms = [
+        tuple(used.setdefault(sources[f.expr], len(used)) for f in term.factors if f.expr != "1")
+        for term in expanded
+    ]
+    if not terms:
+        raise ValueError(f"{formula!r} leaves no terms. For no covariates, write ~ 1.")
+    if len(terms) > MAX_TERMS:
+        raise ValueError(
+            f"The formula expands to {len(terms):,} terms, and the limit is {MAX_TERMS:,}. Use "
+            "fewer interactions, or gather many indicators into one list column."
+        )
+    dot = tuple(c for c in others if Source(c, True) in used) if dotted else ()
+    return Parsed(texts, tuple(used), tuple(dict.fromkeys(terms)), dot)
+
+
+def _refuse_habits(kind: str, text: str, before: list[str], formula: str) -> None:
+    """Stop at syntax that would be rejected obscurely or, worse, read as something else."""
+    power = bool(before) and before[-1] in ("^", "**")
+    if kind == "operator" and "|" in text:
+        raise ValueError(
+            f"{formula!r} has a |, but random effects and formulas in parts are not supported. "
+            "For (1|g), write C(g), whose coefficients the prior shrinks, or pass cluster='g' "
+            "for intervals that allow for the grouping."
+        )
+    if kind == "operator" and "~" in text:
+        raise ValueError(f"{formula!r} has more than one ~; it needs one, as in {_EXAMPLE}.")
+    if kind == "value" and power:
+        base = re.sub(r"[()]", "", "".join(before[_operand_start(before[:-1]) : -1]))
+        if re.fullmatch(r"f\d+", base):
+            raise ValueError(
+                f"In {formula!r}, the power crosses a term with itself, which changes nothing. "
+                f"For a power of x write I(x**{text}) or poly(x, {text})."
+            )
+    elif kind == "value" and text not in (".", "0", "1"):
+        raise ValueError(
+            f"{formula!r} has the number {text} as a term. Put arithmetic inside I(), as in "
+            f"I(x / {text}), and a column named {text} between backticks."
+        )
+    if kind == "value" and text in ("0", "1") and before and before[-1] in (":", "*", "/"):
+        raise ValueError(f"In {formula!r}, put arithmetic inside I(), as in I(x * {text}).")
+    if kind == "name" and text[0] in "'\"":
+        raise ValueError(
+            f"The formula has the string {text} as a term. A column's name goes between "
+            f"backticks: `{text[1:-1]}`."
+        )
+
+
+def _operand_start(pieces: list[str]) -> int:
+    depth = 0
+    for position in reversed(range(len(pieces))):
+        depth += (pieces[position] == ")") - (pieces[position] == "(")
+        if depth == 0:
+            return position
+    return 0

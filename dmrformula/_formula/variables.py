@@ -1,0 +1,144 @@
+"""The data columns that a formula reads: what they were at the fit, and must be afterwards."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._messages import listing
+from . import columns, dates, labels, lists
+from .columns import Kind
+from .report import Report
+
+_WORDS = {
+    "numeric": "numbers",
+    "boolean": "True and False",
+    "categorical": "text or categories",
+    "date": "dates",
+    "list": "lists",
+}
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A data column that the formula reads.
+
+    Attributes
+    ----------
+    kind
+        A numeric column that is used only inside ``C()`` is ``"categorical"``, and text that
+        ``multi`` splits is ``"list"``.
+    levels
+        The values seen, baseline first; for lists, the labels that have a design column. Empty
+        for numbers and dates.
+    low, high
+        The range seen, for numbers (floats) and dates (timestamps); otherwise None.
+    sep
+        What splits text into a list.
+    order
+        For an ordered categorical, all of its categories, lowest first.
+    """
+
+    name: str
+    kind: Kind
+    levels: tuple[Any, ...] = ()
+    low: Any = None
+    high: Any = None
+    sep: str | None = field(default=None, repr=False)
+    order: tuple[Any, ...] | None = field(default=None, repr=False)
+
+    @cached_property
+    def _known(self) -> frozenset[Any]:
+        return frozenset(self.levels)
+
+    def conform(self, values: pd.Series, report: Report) -> pd.Series:
+        """Clean new values as those of the fit were, or say why they cannot be."""
+        name = self.name
+        if self.kind == "list":
+            return lists.read_lists(name, values, self.sep, report, self._known)
+        values = columns.read_column(name, values, report)
+        if self.kind != "categorical" and columns.is_categorical(values):
+            values = columns.read_column(name, values.astype(object), report)
+        kind = columns.kind_of(values)
+        if self.kind == "numeric" and kind in ("numeric", "boolean"):
+            return values.astype(np.float64)
+        if self.kind == kind == "boolean":
+            return values
+        if self.kind == "boolean" and kind == "numeric" and values.isin([0, 1]).all():
+            return values.astype(bool)
+        if self.kind == "date" and kind in ("date", "categorical"):
+            values = values if kind == "date" else dates.from_strings(name, values, report)
+            return dates.match_zone(name, values, self.low)
+        was = _WORDS[self.kind]
+        if self.kind == "categorical" and kind != "list":
+            if kind != "categorical":
+                values = columns.as_categories(name, values, report)
+            textual = {isinstance(level, str) for level in self.levels}
+            if {isinstance(level, str) for level in columns.used_levels(values)} <= textual:
+                return values if self.order is None else self._reorder(values, report)
+            was = f"the categories {listing(self.levels)}"
+        raise TypeError(
+            f"`{name}` held {was} when the model was fitted, but the new data have "
+            f"{_WORDS[kind]}, such as {listing(values.head(1).tolist())}. Convert it to match."
+        )
+
+    def _reorder(self, values: pd.Series, report: Report) -> pd.Series:
+        order = list(self.order or ())
+        codes = encode_levels(f"`{self.name}`", values, order, report)
+        categories = pd.Index(order, tupleize_cols=False)
+        return pd.Series(pd.Categorical.from_codes(codes, categories, ordered=True))
+
+
+def encode_levels(
+    subject: str, values: pd.Series, levels: Collection[Any], report: Report
+) -> np.ndarray:
+    """Each row's position in `levels`. A level that is not there never becomes the baseline."""
+    positions = {level: position for position, level in enumerate(levels)}
+    found = [positions.get(level, -1) for level in columns.levels_of(values)]
+    codes = np.array(found, dtype=np.intp)[values.cat.codes.to_numpy()]
+    if (unseen := codes < 0).any():
+        raise ValueError(
+            f"{subject} has {listing(columns.used_levels(values[unseen]))} in "
+            f"{report.rows(unseen)}, but the model knows only the levels {listing(levels, 10)}. "
+            "Recode those rows or leave them out."
+        )
+    return codes
+
+
+def learn_variable(
+    name: str, values: pd.Series, roles: set[str], sep: str | None, report: Report
+) -> tuple[Variable, pd.Series]:
+    """Clean a column for the uses that the formula makes of it, and describe it."""
+    if "multi" in roles:
+        values = lists.read_lists(name, values, sep, report)
+    else:
+        values = columns.read_column(name, values, report)
+    kind = columns.kind_of(values)
+
+    if kind == "categorical":
+        found = columns.used_levels(values)
+        if roles != {"other"}:  # An expression may be there to parse them.
+            labels.refuse_printed_lists(name, found)
+        if "curve" in roles and all(isinstance(level, str) for level in found):
+            if message := labels.numbers_as_text(name, values, report):
+                raise ValueError(message)
+            values, kind = dates.from_strings(name, values, report), "date"
+    elif kind == "numeric" and roles == {"C"}:
+        values, kind = columns.as_categories(name, values, report), "categorical"
+
+    if kind == "list":
+        return Variable(name, kind, lists.sorted_labels(name, values), sep=sep), values
+    if kind == "boolean":
+        return Variable(name, kind, (False, True)), values
+    if kind == "date":
+        return Variable(name, kind, (), values.min(), values.max()), values
+    if kind == "numeric":
+        values = values.astype(np.float64)
+        return Variable(name, kind, (), float(values.min()), float(values.max())), values
+    levels = tuple(columns.used_levels(values))
+    labels.warn_of_doubtful(name, levels, report)
+    order = tuple(columns.levels_of(values)) if values.cat.ordered else None
+    return Variable(name, kind, levels, order=order), values
