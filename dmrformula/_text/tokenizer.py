@@ -5,6 +5,7 @@ nothing around it, so that its answer can be reused wherever the run recurs.
 """
 
 import html
+import re
 import unicodedata
 
 import regex
@@ -43,6 +44,9 @@ _WORD = regex.compile(
          \p{L}[\p{L}\p{M}\p{N}]*+ | [\u200c\u200d]\p{M}[\p{L}\p{M}\p{N}]*+)*+""",
     regex.VERBOSE,
 )
+# In ASCII without these marks, _WORD comes down to a pattern that runs several times as fast.
+_JOINERS = frozenset(".,:'")
+_PLAIN_WORD = re.compile("[a-z0-9]+")
 _LETTER = regex.compile(r"\p{L}")
 
 
@@ -77,6 +81,8 @@ def split_chunk(chunk: str) -> list[str]:
     bare = chunk.strip(',.;:!?()"')
     if bare.isalpha():  # Nearly always, and far cheaper than the patterns.
         return [bare]
+    if bare.isascii() and _JOINERS.isdisjoint(bare):
+        return _PLAIN_WORD.findall(bare)
     if "." in chunk or ":" in chunk:
         chunk = _LINK.sub(" ", chunk)
     return [
