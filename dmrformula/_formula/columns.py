@@ -104,8 +104,9 @@ def _read_objects(name: str, values: pd.Series, report: Report) -> pd.Series:
     each = values.map(lambda value: _family(type(value)))
     usual = each.mode()[0]
     odd = (each != usual).to_numpy()
+    examples = {repr(value): value for value in values[odd].tolist()}.values()
     raise TypeError(
-        f"`{name}` mixes {usual} with other values: {listing(values[odd].head(3))} in "
+        f"`{name}` mixes {usual} with other values: {listing(examples, 3)} in "
         f"{report.rows(odd)}. Correct those, or convert the column with pd.to_numeric, "
         "pd.to_datetime or, for categories, astype('string')."
     )

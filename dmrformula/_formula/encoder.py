@@ -4,7 +4,6 @@ import pickle
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from functools import cached_property
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -62,6 +61,7 @@ class Encoder:
         self._expressions, self._codings, self._plan = tuple(expressions), tuple(codings), plan
         self._memory, self._context, self._probe = memory, dict(context), probe
         self._layout = lay_out(plan, expressions, codings)
+        self._expected = np.empty(0)
         self._lost: tuple[str, ...] = ()
         self._unsaved = tuple(name for name in context if not codec.is_plain(context[name]))
         self.columns: tuple[str, ...] = self._layout.columns
@@ -113,13 +113,11 @@ class Encoder:
         wide = design.wide.tocoo()
         return np.concatenate([design.dense.ravel(), wide.data, wide.row, wide.col])
 
-    @cached_property
-    def _expected(self) -> np.ndarray:
-        return self._encode_probe()
-
-    def seal(self) -> None:
-        """Record how the probe rows are encoded now, while the caller's names are as fitted."""
-        _ = self._expected
+    def first_design(self, coded: Sequence[Any], report: Report) -> Design:
+        """Finish the fit: build its design, and record the probe rows' values for later checks."""
+        design = assemble(self._layout, self._codings, coded, report)
+        self._expected = self._encode_probe()
+        return design
 
     def _verify(self) -> None:
         found, expected = self._encode_probe(), self._expected

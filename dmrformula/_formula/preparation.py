@@ -139,9 +139,7 @@ def prepare(
         context=borrowed,
         probe=_probe(frame),
     )
-    encoder.seal()
-    # Through the path that new data take, so that the two cannot differ.
-    design = encoder.encode(frame, quiet=True)
+    design = encoder.first_design(coded, report)
     checks.warn_of_redundancy(design, report)
     return Prepared(
         encoder=encoder,

@@ -133,10 +133,10 @@ def is_plain(value: Any) -> bool:
 def _dump_zone(zone: Any) -> str | float | None:
     if zone is None:
         return None
-    if name := getattr(zone, "key", None) or getattr(zone, "zone", None):  # zoneinfo, pytz
-        return str(name)
     if path := getattr(zone, "_filename", None):
         return "dateutil/" + path.rpartition("zoneinfo/")[2]
+    if name := getattr(zone, "key", None) or getattr(zone, "zone", None):  # zoneinfo, pytz
+        return str(name)
     offset = zone.utcoffset(None)
     return offset.total_seconds() if offset else 0
 

@@ -144,9 +144,9 @@ def parse(formula: str, columns: Iterable[str]) -> Parsed:
             if text == ".":
                 dotted = True
                 pieces.append(f"({' + '.join(alias(Source(c, True)) for c in others) or 1})")
-            elif kind == "name":
+            elif kind == "name" and (text in columns or not _is_attribute(text, columns)):
                 pieces.append(alias(Source(unquote(text), True)))
-            elif kind == "python":
+            elif kind in ("name", "python"):
                 pieces.append(alias(Source(ast.unparse(_parse_python(text)), False)))
             else:
                 pieces.append("%in%" if text == "in" else text)
@@ -173,6 +173,11 @@ def parse(formula: str, columns: Iterable[str]) -> Parsed:
         )
     dot = tuple(c for c in others if Source(c, True) in used) if dotted else ()
     return Parsed(texts, tuple(used), tuple(dict.fromkeys(terms)), dot)
+
+
+def _is_attribute(name: str, columns: list[str]) -> bool:
+    """Whether a name is a part of a column, such as date.dt.year."""
+    return name.partition(".dt.")[0] in columns
 
 
 def _refuse_habits(kind: str, text: str, before: list[str], formula: str) -> None:
