@@ -164,6 +164,9 @@ def parse(formula: str, columns: Iterable[str]) -> Parsed:
         tuple(used.setdefault(sources[f.expr], len(used)) for f in term.factors if f.expr != "1")
         for term in expanded
     ]
+    for source in numbers:  # A misspelling in ". - id" would leave the column in.
+        if source.bare and source not in used and source.text not in columns:
+            raise ValueError(no_such_column(source.text, columns))
     if not terms:
         raise ValueError(f"{formula!r} leaves no terms. For no covariates, write ~ 1.")
     if len(terms) > MAX_TERMS:

@@ -44,7 +44,9 @@ class Lists:
     min_count: int = 1
 
 
-def _categories(x: Any, contrasts: Any = None, *, levels: Any = None) -> Categories:
+def _categories(x: Any, contrasts: Any = None, *, levels: Any = None, **other: Any) -> Categories:
+    if other:
+        raise TypeError("C() takes a contrast and levels=; for a baseline, C(x, Treatment('A'))")
     return Categories(x, contrasts, levels)
 
 
@@ -78,7 +80,9 @@ def _numbers(x: Any) -> Floats:
 
 
 def _elementwise(function: Callable[[Floats], Floats]) -> Callable[[Any], Any]:
-    def apply(x: Any) -> Any:
+    def apply(x: Any, *more: Any, **options: Any) -> Any:
+        if more or options:
+            raise TypeError("it takes one argument; other logarithms are log2() and log10()")
         result = function(_numbers(x))
         return pd.Series(result, index=x.index) if isinstance(x, pd.Series) else result
 
@@ -174,8 +178,10 @@ def _table(basis: Any) -> pd.DataFrame:
     return pd.DataFrame(basis, columns=range(1, basis.shape[1] + 1))
 
 
-def _smooth(site: Site, x: Any, df: int | None = None) -> pd.DataFrame:
+def _smooth(site: Site, x: Any, df: int | None = None, **other: Any) -> pd.DataFrame:
     """A natural cubic spline that averages zero, with knots at quantiles of the distinct values."""
+    if other or isinstance(df, pd.Series):
+        raise TypeError("s() takes one column and df=; for a curve in each group, s(x) * C(g)")
     values = _hold(site, x)
     if "df" not in site.state:
         most = len(np.unique(values)) - 1
@@ -203,6 +209,12 @@ def _curve(name: str, site: Site, x: Any, *args: Any, **options: Any) -> pd.Data
         values = _axis(site, x)
     else:
         values = _hold(site, x, placed[0], placed[1])
+    knots = args[1] if len(args) > 1 and name != "poly" else placed[2]
+    if knots is not None and "basis" not in site.state:
+        low = values.min() if placed[0] is None else placed[0]
+        high = values.max() if placed[1] is None else placed[1]
+        if not all(low <= knot <= high for knot in knots):
+            raise ValueError(f"its knots must lie between {low:.10g} and {high:.10g}")
     if name in ("cr", "cs", "cc"):
         options.setdefault("constraints", "center")  # Otherwise the columns sum to the intercept.
     if name == "poly" and size is not None and "basis" not in site.state:
