@@ -1,0 +1,1 @@
+"""Effects, intervals, scores and diagnostics, computed from a fit's arrays."""

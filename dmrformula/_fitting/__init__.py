@@ -1,0 +1,1 @@
+"""Starts, chains, seeds, threads and progress, for any model."""

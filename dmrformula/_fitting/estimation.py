@@ -1,0 +1,56 @@
+"""A whole fit: search from several starts, then sample every chain from the best."""
+
+from typing import Any
+
+import numpy as np
+
+from dmrformula._fitting.planning import Keeping
+from dmrformula._fitting.pooling import point_estimates, pool_chains
+from dmrformula._fitting.recording import Record, record_draws
+from dmrformula._fitting.runner import Runner
+from dmrformula._models.estimates import Estimates, Floats
+from dmrformula._models.interface import Sampler
+from dmrformula._models.team import Team
+from dmrformula._settings import Schedule
+
+Seed = np.random.SeedSequence
+
+
+def estimate(
+    sampler: Sampler,
+    exchangeable: bool,
+    schedule: Schedule,
+    keeping: Keeping,
+    seed: int,
+    runner: Runner,
+) -> Estimates:
+    """Chains share a start because chains that found different topics must not be pooled."""
+    for_starts, for_chains = Seed(seed).spawn(2)
+    starts = [(schedule, seed) for seed in for_starts.spawn(schedule.starts)]
+    found = runner.map(_search, sampler, starts, stage="searching", steps=schedule.sweeps)
+    found.sort(key=lambda start: -start[0])
+    best, rivals = found[0][2], [topics for _, topics, _ in found[1:]]
+    del found
+    if not schedule.draws:
+        return point_estimates(
+            sampler.resume(best, np.random.default_rng(for_chains), Team()), rivals
+        )
+    chains = [(best, schedule, keeping, seed) for seed in for_chains.spawn(schedule.chains)]
+    steps = schedule.tune + schedule.draws
+    records = runner.map(_sample, sampler, chains, stage="sampling", steps=steps)
+    return pool_chains(records, keeping, exchangeable, rivals)
+
+
+def _search(
+    sampler: Sampler, start: tuple[Schedule, Seed], team: Team
+) -> tuple[float, Floats, Any]:
+    schedule, seed = start
+    chain = sampler.start(np.random.default_rng(seed), team)
+    return *chain.search(schedule), chain.state()
+
+
+def _sample(sampler: Sampler, task: tuple[Any, Schedule, Keeping, Seed], team: Team) -> Record:
+    state, schedule, keeping, seed = task
+    chain = sampler.resume(state, np.random.default_rng(seed), team)
+    chain.tune(schedule.tune)
+    return record_draws(chain, schedule.draws, keeping)

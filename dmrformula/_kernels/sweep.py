@@ -1,0 +1,197 @@
+"""Collapsed Gibbs sweeps over the tokens' topics.
+
+A token of word w in document d takes topic k in proportion to
+
+    (table[w, k] + betas[w]) * (prior[groups[d], k] + feedback * counts[d, k])
+    / (totals[k] + beta_sum)
+
+with its own contribution removed. `feedback` is 1 where shares are integrated out and 0 where
+`prior` holds sampled shares. `step` is what a token adds to `table` and `totals`: 1, or 0 when the
+topics are fixed. Rows are padded to whole vectors with a prior of 0. See `layout` for the order
+of `words` and `z`.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dmrformula._kernels.compile import inline, kernel
+from dmrformula._kernels.scalars import U, random_bits
+from dmrformula._kernels.vectors import LANES, accumulate, pick_block, pick_lanes, prefetch
+
+MAX_STREAMS = 16
+_REFRESH = 64  # steps for which interleaved documents share one view of the topic totals
+_ONE = np.float32(1)
+
+
+@inline
+def _aligned_zeros(size: int) -> NDArray[np.float32]:
+    spare = np.zeros(size + 16, np.float32)
+    return spare[np.int64(-spare.ctypes.data & U(63)) // 4 :]
+
+
+@kernel
+def sweep_interleaved(
+    starts: NDArray[np.int64],
+    documents: NDArray[np.int32],
+    lengths: NDArray[np.int32],
+    words: NDArray[np.int32],
+    z: NDArray[np.uint16],
+    groups: NDArray[np.int32],
+    prior: NDArray[np.float32],
+    counts: NDArray[np.int32],
+    table: NDArray[np.generic],
+    totals: NDArray[np.int64],
+    betas: NDArray[np.float32],
+    beta_sum: float,
+    feedback: np.float32,
+    step: int,
+    seed: int,
+    fixed_blocks: tuple[int, ...],
+) -> None:
+    """Sweep some bundles, advancing each one's documents in step.
+
+    One draw is a long chain of dependent instructions; several at once keep the core busy. The
+    price is that tokens of one step do not see each other, and that totals lag by a few steps.
+    The length of `fixed_blocks`, unless 0, compiles the row width in as a constant.
+    """
+    blocks = len(fixed_blocks) or counts.shape[1] // LANES
+    width, streams = blocks * LANES, documents.shape[1]
+    # One buffer with constant offsets needs one register, where separate arrays need many.
+    size = MAX_STREAMS * width
+    weight, running, count, alpha = 0, size, 2 * size, 3 * size
+    inverse, inverse_less_one, lanes = 4 * size, 4 * size + width, 4 * size + 2 * width
+    rests, bits = lanes + MAX_STREAMS, lanes + 2 * MAX_STREAMS
+    s = _aligned_zeros(bits + _REFRESH * MAX_STREAMS)
+    integers, bit_pairs = s.view(np.int32), s[bits : bits + _REFRESH * MAX_STREAMS].view(np.uint64)
+    cells, last_word = table.reshape(-1), words.size - 1
+    for bundle in range(documents.shape[0]):
+        filled = 0
+        while filled < streams and lengths[bundle, filled] > 0:
+            d = documents[bundle, filled]
+            for k in range(width):
+                s[U(count + filled * width + k)] = counts[U(d), U(k)]
+            for k in range(width):
+                s[U(alpha + filled * width + k)] = prior[U(groups[U(d)]), U(k)]
+            if bundle + 1 < documents.shape[0]:
+                d = documents[bundle + 1, filled]
+                prefetch(counts, d * width, width)
+                prefetch(prior, groups[U(d)] * width, width)
+            filled += 1
+        at, t, live = starts[bundle], 0, filled
+        while live:
+            for k in range(width):
+                total = np.float32(totals[U(k)])
+                s[U(inverse + k)] = _ONE / (total + np.float32(beta_sum))
+                less = max(total - np.float32(step), np.float32(0))
+                s[U(inverse_less_one + k)] = _ONE / (less + np.float32(beta_sum))
+            for j in range(live):
+                for k in range(width):
+                    q = j * width + k
+                    share = s[U(alpha + q)] + feedback * s[U(count + q)]
+                    s[U(weight + q)] = share * s[U(inverse + k)]
+            steps = min(_REFRESH, lengths[bundle, 0] - t)
+            for i in range(steps * streams // 2):
+                bit_pairs[U(i)] = random_bits(seed, at * MAX_STREAMS + i)
+            for turn in range(steps):
+                for j in range(live):
+                    k = np.int64(z[U(at + j)])
+                    q = j * width + k
+                    cells[U(words[U(at + j)] * width + k)] -= step
+                    s[U(count + q)] = left = s[U(count + q)] - _ONE
+                    share = s[U(alpha + q)] + feedback * left
+                    s[U(weight + q)] = share * s[U(inverse_less_one + k)]
+                for j in range(live):
+                    prefetch(cells, words[U(min(at + live + j, last_word))] * width, width)
+                    w, q = words[U(at + j)], j * width
+                    accumulate(cells, w * width, betas[U(w)], s, weight + q, running + q, blocks)
+                for j in range(0, live, LANES):
+                    ends, own_bits = running + (j + 1) * width - LANES, bits + turn * streams + j
+                    pick_lanes(s, ends, width, integers, own_bits, lanes + j, rests + j)
+                for j in range(live):
+                    lane, rest = np.int64(integers[U(lanes + j)]), integers[U(rests + j)]
+                    k = lane + pick_block(integers, running + j * width + lane, rest, blocks)
+                    q = j * width + k
+                    z[U(at + j)] = k
+                    cells[U(words[U(at + j)] * width + k)] += step
+                    s[U(count + q)] = more = s[U(count + q)] + _ONE
+                    s[U(weight + q)] = (s[U(alpha + q)] + feedback * more) * s[U(inverse + k)]
+                at, t = at + live, t + 1
+                while live and lengths[bundle, U(live - 1)] == t:
+                    live -= 1
+            for j in range(filled):
+                d = documents[bundle, j]
+                for k in range(width):
+                    now = np.int32(s[U(count + j * width + k)])
+                    totals[U(k)] += np.int32(np.int32(step) * np.int32(now - counts[U(d), U(k)]))
+                    counts[U(d), U(k)] = now
+
+
+@kernel
+def sweep_exact(
+    starts: NDArray[np.int64],
+    documents: NDArray[np.int32],
+    words: NDArray[np.int32],
+    z: NDArray[np.uint16],
+    groups: NDArray[np.int32],
+    prior: NDArray[np.float32],
+    counts: NDArray[np.int32],
+    table: NDArray[np.generic],
+    totals: NDArray[np.int64],
+    betas: NDArray[np.float32],
+    beta_sum: float,
+    feedback: np.float32,
+    step: int,
+    seed: int,
+    first_token: int,
+    stop_topic: int,
+) -> int:
+    """Sweep a one-stream layout exactly, from `first_token`.
+
+    Returns the position of the first token to draw `stop_topic`, having stopped there, or -1.
+    """
+    width = counts.shape[1]
+    blocks, cells = width // LANES, table.reshape(-1)
+    weight, running, count, alpha, others = 0, width, 2 * width, 3 * width, 4 * width
+    s = _aligned_zeros(5 * width + LANES)
+    integers, ends, before = s.view(np.int32), running + width - LANES, 5 * width
+    moved, stopped = np.float32(step), -1
+    for bundle in range(documents.shape[0]):
+        if starts[bundle + 1] <= first_token:
+            continue
+        d = documents[bundle, 0]
+        for k in range(width):
+            n, a = np.float32(counts[U(d), U(k)]), prior[U(groups[U(d)]), U(k)]
+            rest = np.float32(totals[U(k)] - step * counts[U(d), U(k)]) + np.float32(beta_sum)
+            s[U(count + k)], s[U(alpha + k)], s[U(others + k)] = n, a, rest
+            s[U(weight + k)] = (a + feedback * n) / (rest + moved * n)
+        for i in range(max(starts[bundle], first_token), starts[bundle + 1]):
+            w, k = words[U(i)], np.int64(z[U(i)])
+            cells[U(w * width + k)] -= step
+            s[U(count + k)] = n = s[U(count + k)] - _ONE
+            s[U(weight + k)] = (s[U(alpha + k)] + feedback * n) / (s[U(others + k)] + moved * n)
+            accumulate(cells, w * width, betas[U(w)], s, weight, running, blocks)
+            total = np.float32(0)
+            for lane in range(LANES):
+                s[U(before + lane)] = total
+                total += s[U(ends + lane)]
+            high = np.float32(np.int32(random_bits(seed, i) >> U(40)))
+            target, k = total * (high * np.float32(2.0**-24)), 0
+            for lane in range(1, LANES):
+                k += s[U(before + lane)] <= target
+            if blocks > 1:
+                reach = np.float32(target - s[U(before + k)]).view(np.int32)
+                k += pick_block(integers, running + k, reach, blocks)
+            z[U(i)] = k
+            cells[U(w * width + k)] += step
+            s[U(count + k)] = n = s[U(count + k)] + _ONE
+            s[U(weight + k)] = (s[U(alpha + k)] + feedback * n) / (s[U(others + k)] + moved * n)
+            if k == stop_topic:
+                stopped = i
+                break
+        for k in range(width):
+            now = np.int32(s[U(count + k)])
+            totals[U(k)] += step * (now - counts[U(d), U(k)])
+            counts[U(d), U(k)] = now
+        if stopped >= 0:
+            break
+    return stopped

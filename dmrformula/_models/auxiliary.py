@@ -1,0 +1,17 @@
+"""The auxiliary variable that makes a Dirichlet's parameters conjugate."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def draw_exposures(
+    concentration: NDArray[np.floating] | float, n: NDArray[np.integer], rng: np.random.Generator
+) -> NDArray[np.float64]:
+    """Draw -log q for q ~ Beta(concentration, n), or 0 where n is 0.
+
+    Works in logs, because q underflows when the concentration is small.
+    """
+    boosted = rng.standard_gamma(concentration + 1.0, n.shape)
+    log_gamma = np.log(boosted) - rng.standard_exponential(n.shape) / concentration
+    other = np.log(rng.standard_gamma(np.maximum(n, 1)))
+    return np.where(n > 0, np.logaddexp(0.0, other - log_gamma), 0.0)

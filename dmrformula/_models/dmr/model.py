@@ -1,0 +1,151 @@
+"""DMR behind the model interface."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import gammaln, softmax
+
+from dmrformula._formula.design import Design
+from dmrformula._kernels.dirichlet import LOG_ALPHA_LIMIT
+from dmrformula._models.dmr.chain import DMRSampler, draw_dirichlet
+from dmrformula._models.dmr.regression import Covariates
+from dmrformula._models.estimates import Estimates, Floats
+from dmrformula._models.layout import arrange_for_fixed_topics, choose_layout
+from dmrformula._models.team import Team
+from dmrformula._models.tokens import Tokens
+from dmrformula._settings import Prior, Sampling, Schedule
+from dmrformula._text.corpus import Corpus
+
+_DEFAULT_TOPICS = 10
+_EFFECT_DRAWS = 400
+
+
+class DMR:
+    """See `interface.Model`."""
+
+    name = "dmr"
+    title = "Dirichlet-multinomial regression"
+    coefficient_name = "lambda"
+    coefficient_meaning = "log of the topic's Dirichlet weight"
+    exchangeable = True
+    trace_dims: ClassVar[dict[str, tuple[str, ...]]] = {"topic_share": ("topic",), "beta": ()}
+
+    def check(self, prior: Prior, sampling: Sampling) -> None:
+        """Every setting applies."""
+
+    def planned_topics(self, n_topics: int | None) -> int:
+        return n_topics or _DEFAULT_TOPICS
+
+    def adjust(self, defaults: Schedule) -> Schedule:
+        return defaults
+
+    def sampler(
+        self, corpus: Corpus, design: Design, n_topics: int | None, prior: Prior
+    ) -> DMRSampler:
+        n_topics = self.planned_topics(n_topics)
+        layout = choose_layout(corpus, n_topics)
+        covariates = Covariates.of(design, prior, corpus.lengths, shards=layout.parts)
+        return DMRSampler(layout, covariates, n_topics, prior)
+
+    def expected_shares(self, estimates: Estimates, design: Design) -> Floats:
+        draws = estimates.spaced_draws(_EFFECT_DRAWS // 2)
+        if not draws:
+            return softmax(design.predictor(estimates.coef), axis=1)
+        return sum(_shares(design, *estimates.coef_at(*draw)) for draw in draws) / len(draws)
+
+    def alpha(self, estimates: Estimates, design: Design) -> Floats:
+        return _alpha(design.predictor(estimates.coef))
+
+    def average_shares(
+        self,
+        estimates: Estimates,
+        design: Design,
+        averages: sparse.csr_array,
+        observed: Design,
+        documents: NDArray[np.intp],
+    ) -> tuple[Floats, list[tuple[int, int]]]:
+        draws = estimates.spaced_draws(_EFFECT_DRAWS)
+        values = [averages @ _shares(design, *estimates.coef_at(*draw)) for draw in draws]
+        return np.array(values), draws
+
+    def infer_shares(
+        self,
+        estimates: Estimates,
+        corpus: Corpus,
+        design: Design | None,
+        fitted: Design,
+        rng: np.random.Generator,
+        team: Team,
+    ) -> Floats:
+        if design is None:
+            alpha = np.tile(_pooled_alpha(self.alpha(estimates, fitted)), (corpus.n_documents, 1))
+        else:
+            alpha = self.alpha(estimates, design)
+        weights = _mean_counts(estimates.phi, corpus, alpha, rng, team) + alpha
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    def simulate_shares(
+        self, estimates: Estimates, predictor: Floats, n: int, rng: np.random.Generator
+    ) -> Floats:
+        return draw_dirichlet(np.tile(_alpha(predictor), (n, 1)), rng)
+
+    def candidate_scorer(
+        self,
+        estimates: Estimates,
+        corpus: Corpus,
+        design: Design,
+        rng: np.random.Generator,
+        team: Team,
+    ) -> Callable[[int, Floats], Floats]:
+        counts = _mean_counts(estimates.phi, corpus, self.alpha(estimates, design), rng, team)
+
+        def score(document: int, predictors: Floats) -> Floats:
+            alpha, n = _alpha(predictors), counts[document]
+            total, used = alpha.sum(axis=1), alpha[:, n > 0]
+            topics = (gammaln(used + n[n > 0]) - gammaln(used)).sum(axis=1)
+            return topics + gammaln(total) - gammaln(total + n.sum())
+
+        return score
+
+
+def _alpha(predictor: Floats) -> Floats:
+    return np.exp(np.clip(predictor, -LOG_ALPHA_LIMIT, LOG_ALPHA_LIMIT))
+
+
+def _shares(design: Design, dense: Floats, wide: NDArray[np.float32]) -> Floats:
+    weights = design.dense @ dense
+    if design.n_wide:
+        weights += design.wide @ wide
+    np.exp(np.clip(weights, -LOG_ALPHA_LIMIT, LOG_ALPHA_LIMIT, out=weights), out=weights)
+    weights /= (weights @ np.ones(weights.shape[1]))[:, None]
+    return weights
+
+
+def _pooled_alpha(alpha: Floats) -> Floats:
+    """The one Dirichlet with the mean and total variance of a mixture of these rows."""
+    total = alpha.sum(axis=1, keepdims=True)
+    mean = (alpha / total).mean(axis=0)
+    squares = (alpha * (alpha + 1) / (total * (total + 1))).sum(axis=1).mean()
+    return mean * (1 - squares) / (squares - mean @ mean)
+
+
+def _mean_counts(
+    phi: Floats, corpus: Corpus, alpha: Floats, rng: np.random.Generator, team: Team
+) -> Floats:
+    """Each new document's expected topic counts, with the topics held fixed."""
+    n_topics = alpha.shape[1]
+    tokens = Tokens.at_random(arrange_for_fixed_topics(corpus), n_topics, rng, phi)
+    prior = np.zeros(tokens.counts.shape, np.float32)
+    prior[:, :n_topics] = alpha
+    groups = np.arange(corpus.n_documents, dtype=np.int32)
+    no_smoothing = np.zeros(corpus.n_words, np.float32)
+    discarded, kept = 100, int(np.clip(2e8 / max(corpus.n_tokens, 1), 300, 2000))
+    total = np.zeros(tokens.counts.shape)
+    for sweep in range(discarded + kept):
+        tokens.sweep(prior, groups, no_smoothing, rng, team)
+        if sweep >= discarded:
+            total += tokens.counts
+    return total[:, :n_topics] / kept

@@ -1,0 +1,150 @@
+"""What the rest of the package may ask of a model. Shapes are as in `estimates`."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from dmrformula._formula.design import Design
+from dmrformula._models.estimates import Estimates, Floats
+from dmrformula._models.team import Team
+from dmrformula._settings import Prior, Sampling, Schedule
+from dmrformula._text.corpus import Corpus
+
+
+class Chain(Protocol):
+    """A sampler's moving state. All chains resumed from one state have the same K."""
+
+    has_other: bool
+
+    def search(self, schedule: Schedule) -> tuple[float, Floats]:
+        """Find topics (K, V) in `schedule.sweeps` sweeps, with a score. The highest start wins."""
+
+    def state(self) -> Any:
+        """What `Sampler.resume` needs: picklable, and without the corpus."""
+
+    def tune(self, sweeps: int) -> None:
+        """Settle into the posterior, adapting whatever needs it."""
+
+    def step(self) -> dict[str, float]:
+        """Make one transition and return its `Estimates.stats`."""
+
+    def coefficients(self) -> tuple[Floats, Floats]:
+        """Dense and wide coefficients on the user's scale."""
+
+    def trace(self) -> dict[str, Any]:
+        """This draw's `Estimates.traces`."""
+
+    def expectations(self) -> dict[str, Floats]:
+        """Expectations given this state, each (..., K), to be averaged over some of the draws.
+
+        Has ``theta`` and ``theta_squared`` (D, K), ``phi`` and ``phi_squared`` (V, K), and
+        whatever belongs in `Estimates.means`.
+        """
+
+    def snapshot(self) -> dict[str, NDArray]:
+        """This draw's `Estimates.snapshots`."""
+
+
+class Sampler(Protocol):
+    """A model bound to its data: picklable, never changed, and shared by all chains."""
+
+    def start(self, rng: np.random.Generator, team: Team) -> Chain:
+        """A chain at a random state. It calls ``team.advance(1)`` after every sweep."""
+
+    def resume(self, state: Any, rng: np.random.Generator, team: Team) -> Chain:
+        """A chain at a copy of `state`."""
+
+
+class Model(Protocol):
+    """A kind of model. It holds no data.
+
+    Attributes
+    ----------
+    name, title
+        ``"dmr"``; and the words that head a summary.
+    coefficient_name
+        The coefficients' variable in the posterior.
+    coefficient_meaning
+        A phrase that says what a coefficient is.
+    exchangeable
+        Whether topics may be renumbered. Only then can coefficients be centred over topics, and
+        be read without effects on shares beside them.
+    trace_dims
+        The traces that the posterior shows, with their dimensions after chain and draw.
+    """
+
+    name: str
+    title: str
+    coefficient_name: str
+    coefficient_meaning: str
+    exchangeable: bool
+    trace_dims: ClassVar[dict[str, tuple[str, ...]]]
+
+    def check(self, prior: Prior, sampling: Sampling) -> None:
+        """Refuse settings that this model cannot honour."""
+
+    def planned_topics(self, n_topics: int | None) -> int:
+        """The number of topics for which to plan time and memory."""
+
+    def adjust(self, defaults: Schedule) -> Schedule:
+        """This model's default run lengths, given those that the corpus's size suggests."""
+
+    def sampler(
+        self, corpus: Corpus, design: Design, n_topics: int | None, prior: Prior
+    ) -> Sampler:
+        """Bind the model to its data."""
+
+    def expected_shares(self, estimates: Estimates, design: Design) -> Floats:
+        """Expected topic shares (rows, K) from covariates alone. Rows do not affect each other."""
+
+    def alpha(self, estimates: Estimates, design: Design) -> Floats:
+        """Dirichlet parameters (rows, K), or an error that names the alternative."""
+
+    def average_shares(
+        self,
+        estimates: Estimates,
+        design: Design,
+        averages: sparse.csr_array,
+        observed: Design,
+        documents: NDArray[np.intp],
+    ) -> tuple[Floats, list[tuple[int, int]]]:
+        """Draws (draws, averages, K) of ``averages @ shares``, and each one's (chain, draw).
+
+        The shares are those that the fitted `documents` would have with the covariates `design`
+        in place of `observed`. Every call uses the same draws, so results may be subtracted.
+        """
+
+    def infer_shares(
+        self,
+        estimates: Estimates,
+        corpus: Corpus,
+        design: Design | None,
+        fitted: Design,
+        rng: np.random.Generator,
+        team: Team,
+    ) -> Floats:
+        """Posterior mean shares of new documents.
+
+        Without `design`, each gets the prior of a document drawn from those `fitted`.
+        """
+
+    def simulate_shares(
+        self, estimates: Estimates, predictor: Floats, n: int, rng: np.random.Generator
+    ) -> Floats:
+        """Draw n shares (n, K) of a document whose row of ``X @ coef`` is `predictor`."""
+
+    def candidate_scorer(
+        self,
+        estimates: Estimates,
+        corpus: Corpus,
+        design: Design,
+        rng: np.random.Generator,
+        team: Team,
+    ) -> Callable[[int, Floats], Floats]:
+        """Read new documents under the neutral `design`, and return a way to score candidates.
+
+        It maps a document's position and candidates' rows of ``X @ coef`` (L, K) to log scores.
+        """

@@ -1,0 +1,114 @@
+"""The Dirichlet prior on each topic's words.
+
+By default word w has its own beta_w ~ Gamma(shape, rate shape / mean), with mean ~ Exponential(1)
+and log shape ~ N(0, 2^2). Words that all topics share then get a large beta, and no topic has to
+be bent to explain them. The symmetric prior is one beta ~ Exponential(1). Both are sampled through
+table counts m_w and an exposure u, given which beta_w has the likelihood beta^m exp(-u beta).
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import gammaln
+
+from dmrformula._kernels.dirichlet import draw_word_tables, word_likelihood
+from dmrformula._models.auxiliary import draw_exposures
+from dmrformula._models.estimates import Floats
+from dmrformula._models.team import Team
+from dmrformula._models.tokens import Tokens, draw_seed
+
+UPDATE_EVERY = 5  # sweeps
+_START, _LEAST = 0.1, 1e-10
+_LOG_SHAPE_VARIANCE = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class WordPrior:
+    """One value of the prior. `betas` is in the order of the word-topic table's rows."""
+
+    setting: float | str | None
+    betas: NDArray[np.float32]
+    mean: float = _START
+    shape: float = 1.0
+
+    @classmethod
+    def initial(cls, setting: float | str | None, n_words: int) -> "WordPrior":
+        """The starting point for `Prior.beta`."""
+        value = setting if isinstance(setting, float) else _START
+        return cls(setting, np.full(n_words, value, np.float32), value)
+
+    def updated(self, tokens: Tokens, rng: np.random.Generator, team: Team) -> "WordPrior":
+        """The next state of the chain."""
+        if isinstance(self.setting, float):
+            return self
+        size, parts = self.betas.size, tokens.layout.parts
+        tables, seeds = np.empty(size, np.int64), [draw_seed(rng) for _ in range(parts)]
+
+        def draw_part(part: int) -> None:
+            own = slice(part * size // parts, (part + 1) * size // parts)
+            draw_word_tables(tokens.table[own], self.betas[own], seeds[part], tables[own])
+
+        team.map(draw_part, parts)
+        exposure = draw_exposures(self.total, tokens.totals[: tokens.n_topics], rng).sum()
+        if self.setting == "symmetric":
+            beta = rng.standard_gamma(1.0 + tables.sum()) / (1 + size * exposure)
+            return replace(self, betas=np.full(size, beta, np.float32), mean=beta)
+        mean, shape = _draw_gamma_law(self.mean, self.shape, tables, exposure, rng)
+        betas = rng.standard_gamma(shape + tables) / (shape / mean + exposure)
+        return WordPrior(None, np.maximum(betas, _LEAST).astype(np.float32), mean, shape)
+
+    @property
+    def total(self) -> float:
+        return float(self.betas.sum(dtype=np.float64))
+
+    @property
+    def average(self) -> float:
+        """The number reported as beta."""
+        return self.setting if isinstance(self.setting, float) else self.total / self.betas.size
+
+    def log_likelihood(self, tokens: Tokens) -> float:
+        """Log p(words | z, betas)."""
+        totals = tokens.totals[: tokens.n_topics]
+        normalisers = gammaln(self.total) - gammaln(self.total + totals)
+        return float(word_likelihood(tokens.table, self.betas) + normalisers.sum())
+
+    def dirichlet(self, tokens: Tokens) -> Floats:
+        """The parameters (V, K) of the topics' posterior, in the vocabulary's order."""
+        rows = tokens.layout.row_of_word
+        return tokens.table[rows, : tokens.n_topics] + self.betas[rows, None].astype(np.float64)
+
+
+def dirichlet_moments(parameters: Floats, axis: int) -> tuple[Floats, Floats]:
+    """E[x] and E[x^2] of Dirichlet vectors that lie along `axis`."""
+    total = parameters.sum(axis=axis, keepdims=True)
+    mean = parameters / total
+    squared = parameters + 1
+    squared *= mean
+    squared /= total + 1
+    return mean, squared
+
+
+def _draw_gamma_law(
+    mean: float, shape: float, tables: NDArray[np.int64], exposure: float, rng: np.random.Generator
+) -> tuple[float, float]:
+    """Metropolis steps with the betas integrated out, which makes `tables` negative binomial."""
+    values, repeats = np.unique(tables, return_counts=True)
+    size, total = tables.size, float(tables.sum())
+
+    def log_density(log_mean: float, log_shape: float) -> float:
+        a, rate = math.exp(log_shape), math.exp(log_shape - log_mean)
+        counts = repeats @ gammaln(values + a) - size * math.lgamma(a)
+        rates = -size * a * math.log1p(exposure / rate) - total * math.log(rate + exposure)
+        priors = log_mean - math.exp(log_mean) - log_shape**2 / (2 * _LOG_SHAPE_VARIANCE)
+        return float(counts + rates + priors)
+
+    at = math.log(mean), math.log(shape)
+    current, trials = log_density(*at), 4
+    moves = rng.standard_normal((trials, 2)) * 2 / math.sqrt(size)
+    for move, slack in zip(moves.tolist(), rng.standard_exponential(trials), strict=True):
+        proposal = at[0] + move[0], at[1] + move[1]
+        if (density := log_density(*proposal)) > current - slack:
+            at, current = proposal, density
+    return math.exp(at[0]), math.exp(at[1])

@@ -1,0 +1,141 @@
+"""What the user may set about the prior and the run."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Literal
+
+import numpy as np
+
+
+def check_whole(name: str, value: object, low: int, high: float = math.inf) -> int:
+    """Return `value` as an int, or refuse it, naming the valid range."""
+    valid = f"from {low:,} to {high:,}" if math.isfinite(high) else f"of at least {low:,}"
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be a whole number {valid}, not {value!r}.")
+    if not low <= int(value) <= high:
+        raise ValueError(f"{name} must be a whole number {valid}, not {value}.")
+    return int(value)
+
+
+def check_number(name: str, value: object, low: float, high: float) -> float:
+    """Return `value` as a float, or refuse it, naming the valid range."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
+    if not low <= float(value) <= high:
+        raise ValueError(f"{name} must be a number from {low:g} to {high:g}, not {value}.")
+    return float(value)
+
+
+def check_flag(name: str, value: object) -> bool:
+    """Return `value` as a bool; the string "False" must not count as true."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The prior on coefficients and topics.
+
+    Parameters
+    ----------
+    variance
+        Variance of the normal prior on each slope.
+    intercept_variance
+        The same for intercepts.
+    beta
+        The Dirichlet parameter that smooths each topic's words. None learns one for each word,
+        ``"symmetric"`` learns one for all words, and a number fixes it.
+    standardize
+        Whether the variances apply to centred and scaled columns, so that a covariate's unit
+        does not matter. Coefficients are reported on your scale either way.
+    """
+
+    variance: float = 0.5
+    intercept_variance: float = 10.0
+    beta: float | Literal["symmetric"] | None = None
+    standardize: bool = True
+
+    def __post_init__(self) -> None:
+        for name in ("variance", "intercept_variance"):
+            object.__setattr__(self, name, check_number(name, getattr(self, name), 1e-8, 1e6))
+        object.__setattr__(self, "standardize", check_flag("standardize", self.standardize))
+        if isinstance(self.beta, str):
+            if self.beta != "symmetric":
+                raise ValueError(f"beta must be None, 'symmetric' or a number, not {self.beta!r}.")
+        elif self.beta is not None:
+            object.__setattr__(self, "beta", check_number("beta", self.beta, 1e-6, 1e3))
+
+    @classmethod
+    def paper(cls) -> "Prior":
+        """The prior of Mimno and McCallum (2008): beta = 0.01, and columns as they are."""
+        return cls(beta=0.01, standardize=False)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How long to search for topics, and then to sample the posterior.
+
+    Whatever is None follows from the corpus's size, never from the clock or the machine.
+
+    Parameters
+    ----------
+    starts
+        Independent searches. The best one starts every chain.
+    sweeps
+        Gibbs sweeps in each search.
+    burn_in, optimize_every
+        A search fits the coefficients by L-BFGS after `burn_in` sweeps, and from then on after
+        every `optimize_every`.
+    chains
+        Posterior chains.
+    tune, draws
+        Sweeps of each chain that are discarded, and that are kept. ``draws=0`` stops after the
+        search and gives point estimates only.
+    """
+
+    starts: int | None = None
+    sweeps: int | None = None
+    burn_in: int | None = None
+    optimize_every: int | None = None
+    chains: int | None = None
+    tune: int | None = None
+    draws: int | None = None
+
+    def __post_init__(self) -> None:
+        ranges = {"starts": (1, 1000), "sweeps": (1, 10**7), "burn_in": (0, 10**7)}
+        ranges |= {"optimize_every": (1, 10**7), "chains": (1, 1000)}
+        ranges |= {"tune": (0, 10**7), "draws": (0, 10**7)}
+        for name, limits in ranges.items():
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, check_whole(name, getattr(self, name), *limits))
+        if self.draws is not None and 0 < self.draws < 10:
+            raise ValueError(f"draws must be 0 (point estimates) or at least 10, not {self.draws}.")
+        if self.sweeps is not None and self.burn_in is not None and self.burn_in > self.sweeps:
+            raise ValueError(
+                f"burn_in must be from 0 to sweeps ({self.sweeps}), not {self.burn_in}."
+            )
+
+    @classmethod
+    def paper(cls) -> "Sampling":
+        """The schedule of Mimno and McCallum (2008), which gives point estimates only."""
+        return cls(starts=1, sweeps=1000, burn_in=250, optimize_every=50, draws=0)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A `Sampling` with every number decided."""
+
+    starts: int
+    sweeps: int
+    burn_in: int
+    optimize_every: int
+    chains: int
+    tune: int
+    draws: int
+
+    @property
+    def total_sweeps(self) -> int:
+        sampled = self.chains * (self.tune + self.draws) if self.draws else 0
+        return self.starts * self.sweeps + sampled
