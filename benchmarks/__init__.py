@@ -1,0 +1,1 @@
+"""Commands that measure speed, coverage and fit. Run them as `python -m benchmarks.NAME`."""
