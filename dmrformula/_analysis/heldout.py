@@ -1,0 +1,67 @@
+"""Log likelihoods of held-out documents, as in Mimno and McCallum (2008).
+
+Both scores hold the topics and coefficients at their posterior means.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dmrformula._fitting.fit import Fit
+from dmrformula._formula import Design
+from dmrformula._models.estimates import Floats
+from dmrformula._models.team import Team
+from dmrformula._text import Corpus
+
+Scores = tuple[Floats, NDArray[np.int64]]
+
+_CELLS = 1_000_000  # bounds the temporary arrays
+
+
+def split_halves(corpus: Corpus) -> tuple[Corpus, Corpus]:
+    """Each document's tokens at even positions, counting from 0, and those at odd ones."""
+    lengths = corpus.lengths
+    position = np.arange(corpus.n_tokens) - np.repeat(corpus.starts[:-1], lengths)
+    odd = position % 2 == 1
+
+    def half(chosen: NDArray[np.bool_], sizes: NDArray[np.int64]) -> Corpus:
+        return Corpus(corpus.words[chosen], np.r_[0, np.cumsum(sizes)], corpus.n_words)
+
+    return half(~odd, lengths - lengths // 2), half(odd, lengths // 2)
+
+
+def completion(
+    fit: Fit, corpus: Corpus, design: Design, rng: np.random.Generator, team: Team
+) -> Scores:
+    """Each document's log probability of its odd tokens given its even ones, and their number."""
+    observed, scored = split_halves(corpus)
+    theta = fit.model.infer_shares(fit.estimates, observed, design, fit.design, rng, team)
+    return _by_document(fit, scored, lambda d: theta[d, None]), scored.lengths
+
+
+def empirical(
+    fit: Fit, corpus: Corpus, design: Design, draws: int, rng: np.random.Generator
+) -> Scores:
+    """Each document's log of its mean probability over shares drawn without seeing its words."""
+    predictor = design.predictor(fit.estimates.coef)
+
+    def shares(d: int) -> Floats:
+        return fit.model.simulate_shares(fit.estimates, predictor[d], draws, rng)
+
+    return _by_document(fit, corpus, shares), corpus.lengths
+
+
+def _by_document(fit: Fit, corpus: Corpus, shares: Callable[[int], Floats]) -> Floats:
+    """The log of the mean, over the rows of ``shares(d)``, of document d's probability."""
+    counts, by_word = corpus.counts(), np.ascontiguousarray(fit.estimates.phi.T)
+    loglik = np.zeros(corpus.n_documents)
+    for d in np.flatnonzero(corpus.lengths):
+        theta = shares(int(d))
+        first, last = counts.indptr[d : d + 2]
+        logs, step = np.zeros(len(theta)), max(_CELLS // len(theta), 1)
+        for start in range(first, last, step):
+            cells = slice(start, min(start + step, last))
+            logs += counts.data[cells] @ np.log(by_word[counts.indices[cells]] @ theta.T)
+        loglik[d] = logs.max() + np.log(np.exp(logs - logs.max()).mean())
+    return loglik

@@ -1,0 +1,89 @@
+"""Reading new documents as the fit read its own."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dmrformula._fitting.fit import Fit
+from dmrformula._formula import as_frame
+from dmrformula._formula.frames import get_column
+from dmrformula._formula.report import Report
+from dmrformula._messages import count, warn
+from dmrformula._text import Corpus
+
+
+@dataclass(frozen=True, eq=False)
+class NewText:
+    """New documents in the fitted vocabulary, one for each input row."""
+
+    corpus: Corpus
+    n_unknown: int
+    index: pd.Index
+
+    @property
+    def empty(self) -> NDArray[np.bool_]:
+        return self.corpus.lengths == 0
+
+    def warn_of_unknown_words(self, *, above: float = 0.0) -> None:
+        """Count the tokens left out, if they are more than this share of all."""
+        total = self.n_unknown + self.corpus.n_tokens
+        if self.n_unknown > above * total:
+            hint = ""
+            if 2 * self.n_unknown > total:
+                hint = " Check that the language, case and tokenising are those of the fit."
+            warn(
+                f"The vocabulary lacks {self.n_unknown:,} of the {count(total, 'token')} in the "
+                f"new data ({self.n_unknown / total:.1%}); such tokens are left out.{hint}"
+            )
+
+    def warn_of_empty(self, consequence: str) -> None:
+        if self.empty.any():
+            rows = Report(self.index).rows(self.empty)
+            warn(f"The new data have no word of the vocabulary in {rows}; {consequence}.")
+
+
+def new_frame(newdata: Any) -> pd.DataFrame:
+    frame = as_frame(newdata)
+    if not len(frame):
+        raise ValueError("The new data have no rows.")
+    return frame
+
+
+def read_text(fit: Fit, frame: pd.DataFrame) -> NewText:
+    """Encode the text columns; a missing text is an empty document."""
+    texts = pd.DataFrame({name: get_column(frame, name) for name in fit.encoder.text_columns})
+    corpus, n_unknown = fit.text_encoder.encode(texts.set_axis(frame.index))
+    return NewText(corpus, n_unknown, frame.index)
+
+
+def make_rng(rng: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"rng must be a whole number from 0 or a NumPy generator, not {rng!r}."
+        ) from None
+
+
+def encodable_rows(fit: Fit, newdata: Any) -> NDArray[np.bool_]:
+    """Which rows the fitted formula can encode; not, say, those with a level that it lacks."""
+    frame = as_frame(newdata)
+    for name in fit.encoder.variables:
+        get_column(frame, name)  # An absent column is no fault of some rows.
+    good = np.ones(len(frame), bool)
+    pending = [np.arange(len(frame))]
+    # Any term can make levels, as C(date.dt.year) does, so only encoding tells. Halving keeps
+    # that quick while few rows fail.
+    while pending:
+        rows = pending.pop()
+        try:
+            fit.encoder.encode(frame.iloc[rows], quiet=True)
+        except (ValueError, TypeError):
+            if len(rows) > 1:
+                pending += np.array_split(rows, 2)
+            else:
+                good[rows] = False
+    return good
