@@ -1,0 +1,41 @@
+"""How topics are named in tables and plots."""
+
+import re
+
+import numpy as np
+
+from dmrformula._analysis.labels import rank_words
+from dmrformula._fitting.fit import Fit
+
+POOLED = "topics not in use, pooled"
+
+
+def leading_words(fit: Fit, n: int, method: str = "prob") -> list[list[str]]:
+    """Each topic's words. A pooled last topic has no words of its own."""
+    text = fit.text_encoder
+    ranked = rank_words(fit.estimates.phi, text.word_counts, n, method)
+    words = [[str(text.vocabulary[word]) for word in row] for row in ranked]
+    return [*words[:-1], [POOLED]] if fit.estimates.has_other else words
+
+
+def word_list(words: list[str], width: int) -> str:
+    """As many whole words as fit in `width` characters, and at least one."""
+    fitting = int((np.cumsum([len(word) + 2 for word in words]) <= width + 2).sum())
+    return ", ".join(words[: max(fitting, 1)])
+
+
+def topic_labels(fit: Fit, width: int = 36) -> dict[str, str]:
+    """A topic's name, followed by a few words as long as the name is only a number."""
+    labels = {}
+    for name, words in zip(fit.topic_names, leading_words(fit, 3), strict=True):
+        numbered = re.fullmatch(r"topic_\d+", name)
+        labels[name] = f"{name}: {word_list(words, width - len(name) - 2)}" if numbered else name
+    return labels
+
+
+def by_share(fit: Fit) -> list[int]:
+    """Topics from the largest to the smallest, with a pooled one last."""
+    shares = fit.estimates.theta.mean(axis=0)
+    if fit.estimates.has_other:
+        shares[-1] = -1
+    return np.argsort(-shares, kind="stable").tolist()
