@@ -1,1 +1,7 @@
-"""The saved file."""
+"""The saved file: one netCDF file of arrays and JSON, without pickle."""
+
+from dmrformula._storage.container import as_path
+from dmrformula._storage.contents import load_fit, save_fit
+from dmrformula._storage.privacy import choose_contents
+
+__all__ = ["as_path", "choose_contents", "load_fit", "save_fit"]

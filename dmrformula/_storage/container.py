@@ -1,0 +1,201 @@
+"""One netCDF file that holds a JSON record and named arrays, each with a checksum."""
+
+import json
+import os
+import shutil
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+FORMAT, FORMAT_VERSION = "dmrformula", 1
+
+_SLAB_BYTES = 2**23  # An array that is not contiguous is copied this much at a time.
+_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+
+
+class Array(NamedTuple):
+    """Values, and a name for each of their dimensions."""
+
+    dims: tuple[str, ...]
+    values: NDArray
+
+
+def as_path(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path must be a file name, such as 'fit.nc', not {type(path).__name__}.")
+    return Path(path).expanduser()
+
+
+def to_bytes(record: Any) -> NDArray[np.uint8]:
+    """JSON as an array, since netCDF's own strings cannot hold every label."""
+    return np.frombuffer(json.dumps(record, allow_nan=False).encode("ascii"), np.uint8)
+
+
+def from_bytes(values: NDArray[np.uint8]) -> Any:
+    return json.loads(values.tobytes())
+
+
+def damaged(path: Path, cause: object) -> ValueError:
+    return ValueError(
+        f"{str(path)!r} is damaged or incomplete ({cause}). Copy or download it again, or save "
+        "the fit anew."
+    )
+
+
+def write(path: Path, record: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+    """Write the file whole, or leave whatever is at `path` as it was."""
+    import h5netcdf  # slow to import
+
+    # Nobody else knows the temporary name, and locks fail on many network drives.
+    with _replacing(path) as temporary, h5netcdf.File(temporary, "w", locking=False) as file:
+        file.attrs["format"] = np.bytes_(FORMAT)
+        file.attrs["format_version"] = np.int32(FORMAT_VERSION)
+        contents = {name: _write_array(file, name, array) for name, array in arrays.items()}
+        whole = Array(("record_byte",), to_bytes({**record, "arrays": contents}))
+        file.attrs["record_crc32"] = np.int64(_write_array(file, "record", whole)["crc32"])
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[str]:
+    target = Path(os.path.realpath(path))
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot save {str(path)!r}: there is no folder {target.parent}.")
+    if target.exists() and not target.is_file():
+        raise IsADirectoryError(f"{str(path)!r} is not a file. Give a file name, such as 'fit.nc'.")
+    if not os.access(target.parent, os.W_OK) or (
+        target.exists() and not os.access(target, os.W_OK)
+    ):
+        raise PermissionError(f"Cannot save {str(path)!r}: the file or its folder is read-only.")
+    temporary = target.with_name(f".{uuid4().hex}.partial")
+    try:
+        temporary.touch()
+        if target.exists():  # A private file stays private.
+            shutil.copymode(target, temporary)
+        yield str(temporary)
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _write_array(file: Any, path: str, array: Array) -> dict[str, Any]:
+    """Write one variable and return its entry in the table of contents."""
+    *folders, name = path.split("/")
+    group, values = file, array.values
+    for folder in folders:
+        group = group.groups[folder] if folder in group.groups else group.create_group(folder)
+    for dim, size in zip(array.dims, values.shape, strict=True):
+        if dim not in group.dimensions:
+            group.dimensions[dim] = size
+    stored = _stored_type(values.dtype)
+    variable, checksum = group.create_variable(name, array.dims, stored), 0
+    for place in _slabs(values.shape, stored.itemsize):
+        slab = np.asarray(values[place], stored, order="C")
+        variable[place] = slab
+        checksum = zlib.crc32(slab.data, checksum)
+    return {"dtype": values.dtype.name, "shape": list(values.shape), "crc32": checksum}
+
+
+def _stored_type(dtype: np.dtype) -> np.dtype:
+    if dtype.kind not in "biuf":
+        raise TypeError(f"arrays of {dtype} have no place in the format")
+    return np.dtype(np.uint8) if dtype.kind == "b" else dtype.newbyteorder("<")
+
+
+def _slabs(shape: tuple[int, ...], itemsize: int) -> Iterator[tuple[Any, ...]]:
+    """Indexes of small pieces that cover an array in C order."""
+    if not shape:
+        yield (...,)
+    elif 0 not in shape:
+        row_bytes = itemsize * int(np.prod(shape[1:]))
+        if row_bytes > _SLAB_BYTES:
+            for row in range(shape[0]):
+                yield from ((row, *rest) for rest in _slabs(shape[1:], itemsize))
+        else:
+            step = _SLAB_BYTES // row_bytes
+            yield from ((slice(i, min(i + step, shape[0])),) for i in range(0, shape[0], step))
+
+
+def read(path: Path) -> tuple[dict[str, Any], dict[str, NDArray]]:
+    """The record and every array, checked. The file is closed afterwards."""
+    import h5py  # h5netcdf would also parse HDF5 structures that no checksum covers.
+
+    _require_hdf5(path)
+    with _blaming_the_file(path):
+        file = h5py.File(path, "r", locking=False)
+    with file:
+        with _blaming_the_file(path):
+            name, version = file.attrs.get("format"), file.attrs.get("format_version")
+        if not isinstance(name, bytes | str) or name not in (FORMAT, FORMAT.encode()):
+            raise _foreign(path, " It is a netCDF or HDF5 file that something else wrote.")
+        with _blaming_the_file(path):
+            version = int(np.asarray(version).item())
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"{str(path)!r} has format {version}, from a newer dmrformula; this release reads "
+                f"up to format {FORMAT_VERSION}. Upgrade with: pip install --upgrade dmrformula"
+            )
+        with _blaming_the_file(path):
+            entry = {"dtype": "uint8", "shape": file["record"].shape}
+            entry["crc32"] = np.asarray(file.attrs["record_crc32"]).item()
+            record = from_bytes(_read_array(file, "record", entry))
+            contents = record.pop("arrays")
+            _require_memory(path, sum(file[name].nbytes for name in contents))
+            return record, {name: _read_array(file, name, contents[name]) for name in contents}
+
+
+def _read_array(file: Any, name: str, entry: Mapping[str, Any]) -> NDArray:
+    dataset, dtype = file[name], np.dtype(entry["dtype"])
+    if dataset.shape != tuple(entry["shape"]) or dataset.dtype != _stored_type(dtype):
+        raise ValueError(f"{name} has the wrong shape or type")
+    values = dataset[...]
+    if zlib.crc32(values.data) != entry["crc32"]:
+        raise ValueError(f"{name} does not match its checksum")
+    return values.astype(dtype, copy=False)
+
+
+def _require_hdf5(path: Path) -> None:
+    if path.is_dir():
+        raise IsADirectoryError(f"{str(path)!r} is a folder. Give the file that save() wrote.")
+    with path.open("rb") as file:
+        start = file.read(64)
+    if _HDF5_SIGNATURE.startswith(start):
+        raise damaged(path, f"it has {len(start)} bytes")
+    if not start.startswith(_HDF5_SIGNATURE):
+        hints = {
+            b"\x80": " It looks like a pickle; if you trust it, read it with pickle.load.",
+            b"version https://git-lfs": " It is a Git LFS pointer; fetch it with git lfs pull.",
+            b"PK": " It looks like a zip archive; unpack it first.",
+            b"\x1f\x8b": " It looks like a gzip archive; unpack it first.",
+        }
+        raise _foreign(
+            path, "".join(h for opening, h in hints.items() if start.startswith(opening))
+        )
+
+
+def _foreign(path: Path, hint: str) -> ValueError:
+    return ValueError(f"{str(path)!r} is not a model written by dmrformula's save().{hint}")
+
+
+def _require_memory(path: Path, need: int) -> None:
+    if need > (free := psutil.virtual_memory().available):
+        raise MemoryError(
+            f"Loading {str(path)!r} needs about {need / 1e9:,.1f} GB of memory, and "
+            f"{free / 1e9:,.1f} GB is free. Free some, or use a larger machine."
+        )
+
+
+@contextmanager
+def _blaming_the_file(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError, LookupError, TypeError, ValueError, AttributeError) as error:
+        raise damaged(path, error) from error

@@ -1,0 +1,157 @@
+"""Keeping respondents' words out of a file, wherever in the data frame they are."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+import regex
+
+from dmrformula._fitting.fit import Fit
+from dmrformula._formula import Variable
+from dmrformula._messages import listing
+
+LONGEST_LABEL, FEWEST_ROWS = 60, 5
+
+_SENTENCE_WORDS, _PASSAGE_WORDS = 5, 15
+# In scripts without spaces, two characters pass for a word.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_WORD = regex.compile(rf"[{_UNSPACED}]{{1,2}}|[^\s{_UNSPACED}]+")
+_INDEX = "index"
+
+
+def choose_contents(
+    fit: Fit, include_text: bool, columns: Iterable[str] | None
+) -> tuple[Fit, list[str]]:
+    """The fit as it is to be saved, and sentences on what the user may not expect to lose."""
+    named = None if columns is None else _checked(fit, columns)
+    if include_text and fit.corpus is None:
+        raise ValueError(
+            "This fit was loaded from a file without its text, so include_text=True has nothing "
+            "to save. Leave it out."
+        )
+    if named is not None:
+        fit = replace(fit, extras=fit.extras.loc[:, fit.extras.columns.isin(named)])
+    if include_text:
+        return fit, []
+
+    _refuse_prose_in_formula(fit, named or ())
+    extras, losses = fit.extras, []
+    if named is None and (free := [name for name in extras if not _is_plain(extras[name])]):
+        extras = extras.drop(columns=free)
+        losses.append(
+            f"The file leaves out {listing(free, 10)}, which may hold free text or identifiers. "
+            "The formula does not use them. To choose the other columns that are saved, pass "
+            "columns=[...]."
+        )
+    extras = pd.DataFrame({name: _used_only(v) for name, v in extras.items()}, extras.index)
+    dropped = fit.dropped.set_axis(_used_labels(fit.dropped.index))
+    index = _used_labels(fit.index)
+    fit = replace(fit, corpus=None, texts=None, extras=extras, index=index, dropped=dropped)
+    if _INDEX not in (named or ()) and (prose := _prose_in_index(fit)):
+        fit = _numbered(fit, prose)
+        losses.append(
+            "The data's index looks like free text, so the file numbers the documents from 0 "
+            f"instead. To keep the index, pass columns=[{_INDEX!r}]."
+        )
+    return fit, losses
+
+
+def _checked(fit: Fit, columns: Iterable[str]) -> list[str]:
+    if not isinstance(columns, Iterable) or isinstance(columns, pd.DataFrame):
+        raise TypeError(f"columns must be a list of column names, not {type(columns).__name__}.")
+    named = [columns] if isinstance(columns, str) else list(columns)
+    known = [*fit.extras.columns, *fit.frame.columns, _INDEX]
+    for name in named:
+        if name in fit.encoder.text_columns:
+            raise ValueError(f"`{name}` is the text. To save it, pass include_text=True.")
+        if name not in known:
+            raise ValueError(
+                f"The fit has no column {name!r} to save. It has {listing(known, 20)}."
+            )
+    return named
+
+
+def _strings(values: pd.Series | pd.Index) -> list[str]:
+    if values.dtype.kind in "biufcmM":
+        return []
+    cells = (x.decode(errors="replace") if isinstance(x, bytes) else x for x in values.tolist())
+    return [cell for cell in cells if isinstance(cell, str) and cell.strip()]
+
+
+def _is_plain(values: pd.Series) -> bool:
+    """Whether all of a column's text is short labels that several rows share."""
+    counts = Counter(_strings(values))
+    return all(len(label) <= LONGEST_LABEL and n >= FEWEST_ROWS for label, n in counts.items())
+
+
+def _is_prose(word_counts: Collection[int]) -> bool:
+    sentences = sum(n >= _SENTENCE_WORDS for n in word_counts)
+    return 4 * sentences > len(word_counts) or max(word_counts, default=0) >= _PASSAGE_WORDS
+
+
+def _word_counts(strings: Iterable[str]) -> list[int]:
+    return [len(_WORD.findall(string[:1000])) for string in set(strings)]
+
+
+def _has_coefficients(fit: Fit, variable: Variable) -> bool:
+    """Whether a variable's levels name design columns, and so are in every table anyway."""
+    terms = [term for term in fit.design.terms if variable.name in term.variables]
+    names = "".join(name for term in terms for name in fit.design.columns[term.start : term.stop])
+    sample = variable.levels[:50]
+    return 2 * sum(f"{level}]" in names for level in sample) >= len(sample)
+
+
+def _refuse_prose_in_formula(fit: Fit, allowed: Collection[str]) -> None:
+    """A term such as ``I(title.str.len())`` cannot be rebuilt without the titles."""
+    for name, variable in fit.encoder.variables.items():
+        if name in allowed or _has_coefficients(fit, variable):
+            continue
+        values = fit.frame[name]
+        if variable.kind == "list":
+            prose = _is_prose([len(cell) for cell in values if cell])
+        else:
+            prose = not _is_plain(values) and _is_prose(_word_counts(_strings(values)))
+        if prose:
+            raise ValueError(
+                f"The formula reads `{name}`, which looks like free text, so the file would hold "
+                f"it. If that is fine, pass columns=[{name!r}] or include_text=True. Otherwise "
+                "compute the term as a column of the data frame, and fit again."
+            )
+
+
+def _used_only(values: pd.Series) -> pd.Series:
+    """Categories outlive the rows that were filtered out."""
+    categorical = isinstance(values.dtype, pd.CategoricalDtype)
+    return values.cat.remove_unused_categories() if categorical else values
+
+
+def _used_labels(index: pd.Index) -> pd.Index:
+    if isinstance(index, pd.MultiIndex):
+        index = index.remove_unused_levels()
+        return index.set_levels([_used_labels(level) for level in index.levels])
+    return index.remove_unused_categories() if isinstance(index, pd.CategoricalIndex) else index
+
+
+def _prose_in_index(fit: Fit) -> list[str]:
+    prose: list[str] = []
+    for level, name in enumerate(fit.index.names):
+        labels = [
+            label
+            for index in (fit.index, fit.dropped.index)
+            for label in _strings(index.get_level_values(level))
+        ]
+        if name in fit.encoder.text_columns or _is_prose(_word_counts(labels)):
+            prose += labels
+    return prose
+
+
+def _numbered(fit: Fit, labels: Iterable[Any]) -> Fit:
+    """Number the documents, and after them the dropped rows; notes quote labels too."""
+    notes = list(fit.notes)
+    for label in map(repr, labels):
+        notes = [note.replace(label, "...") for note in notes]
+    n = len(fit.index)
+    dropped = fit.dropped.set_axis(pd.RangeIndex(n, n + len(fit.dropped)))
+    return replace(fit, index=pd.RangeIndex(n), dropped=dropped, notes=tuple(notes))
