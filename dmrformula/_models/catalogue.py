@@ -1,9 +1,10 @@
 """The models on offer."""
 
+from dmrformula._models.dcnt import DCNT
 from dmrformula._models.dmr import DMR
 from dmrformula._models.interface import Model
 
-MODELS: dict[str, Model] = {"dmr": DMR()}
+MODELS: dict[str, Model] = {"dmr": DMR(), "dcnt": DCNT()}
 
 
 def choose_model(correlated: bool) -> Model:

@@ -1,0 +1,86 @@
+"""Correlations of topic shares across documents.
+
+They are computed within each draw of the shares. Correlating posterior means instead would treat
+what the words leave uncertain as known.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse, special
+
+from dmrformula._analysis.intervals import check_alpha
+from dmrformula._fitting.fit import Fit
+from dmrformula._models.estimates import Estimates, Floats
+
+_SAMPLING_DRAWS = 8  # the sampling variance barely changes from draw to draw
+
+
+def correlation_draws(estimates: Estimates) -> NDArray[np.floating]:
+    """(draws, K, K): from every draw if the sampler traced them, else from the stored shares."""
+    if "topic_corr" in estimates.traces:
+        return _flat(estimates.traces["topic_corr"])
+    return np.array([z.T @ z for z in map(_unit_columns, _flat(estimates.snapshots["theta"]))])
+
+
+def correlation_moments(estimates: Estimates) -> tuple[Floats, Floats]:
+    """The posterior mean and variance of the fitted documents' correlations."""
+    draws = correlation_draws(estimates)
+    mean = draws.mean(axis=0, dtype=np.float64)
+    variance = sum((draw - mean) ** 2 for draw in draws) / max(len(draws) - 1, 1)
+    mean = np.clip((mean + mean.T) / 2, -1, 1)
+    np.fill_diagonal(mean, 1)
+    return mean, variance
+
+
+def sampling_variance(shares: NDArray[np.floating], clusters: NDArray[np.integer] | None) -> Floats:
+    """The variance of each correlation over samples of documents, or of whole clusters.
+
+    It comes from the influence function, since shares are far from normal.
+    """
+    z = _unit_columns(shares)
+    r, squares = z.T @ z, z * z
+    if clusters is None:
+        fourth, cubes = np.einsum("dk,dk->k", squares, squares), (squares * z).T @ z
+        variance = (squares.T @ squares) * (1 + r**2 / 2) - r * (cubes + cubes.T)
+        return np.maximum(variance + r**2 / 4 * (fourth + fourth[:, None]), 0) * _small(len(z))
+    members = sparse.csr_array((np.ones(len(z)), (clusters, np.arange(len(z)))))
+    squares, variance = members @ squares, np.empty_like(r)
+    for k in range(len(r)):
+        influence = members.multiply(z[:, k]) @ z - r[k] / 2 * (squares + squares[:, [k]])
+        variance[k] = np.einsum("gk,gk->k", influence, influence)
+    return variance * _small(len(squares))
+
+
+def correlation_errors(fit: Fit, posterior_variance: Floats) -> Floats:
+    """Standard errors that allow for both the shares' uncertainty and the choice of documents."""
+    shares = _flat(fit.estimates.snapshots["theta"])
+    spaced = shares[:: -(-len(shares) // _SAMPLING_DRAWS)]
+    sampling = np.mean([sampling_variance(draw, fit.clusters) for draw in spaced], axis=0)
+    return np.sqrt(posterior_variance + sampling)
+
+
+def correlation_interval(
+    fit: Fit, estimate: Floats, std_error: Floats, alpha: float
+) -> tuple[Floats, Floats]:
+    """Intervals on Fisher's scale, which keeps them between -1 and 1."""
+    units = len(fit.index) if fit.clusters is None else int(fit.clusters.max()) + 1
+    quantile = special.stdtrit(max(units - 1, 1), 1 - check_alpha(alpha) / 2)
+    inside = np.clip(estimate, -1 + 1e-9, 1 - 1e-9)
+    centre, reach = np.arctanh(inside), quantile * std_error / (1 - inside**2)
+    # Two topics' shares sum to 1, so their correlation is -1 and only rounding moves it.
+    reach[np.abs(estimate) > 1 - 1e-6] = 0
+    low, high = np.tanh(centre - reach), np.tanh(centre + reach)
+    return np.minimum(low, estimate), np.maximum(high, estimate)
+
+
+def _small(units: int) -> float:
+    return units / max(units - 1, 1)
+
+
+def _flat(draws: NDArray) -> NDArray:
+    return draws.reshape(-1, *draws.shape[2:])
+
+
+def _unit_columns(shares: NDArray[np.floating]) -> Floats:
+    centred = shares - shares.mean(axis=0, dtype=np.float64)
+    return centred / np.maximum(np.sqrt(np.einsum("dk,dk->k", centred, centred)), 1e-150)
