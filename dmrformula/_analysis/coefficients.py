@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dmrformula._analysis.clusters import adjusts_coefficients, coefficient_design_effects
 from dmrformula._analysis.intervals import Inference
 from dmrformula._fitting.fit import Fit
 
@@ -19,4 +20,7 @@ def coefficient_inference(fit: Fit, relative: bool = False) -> Inference:
         level = estimate.mean(axis=1, keepdims=True)
         estimate = np.hstack([estimate - level, level])
         std_error = np.column_stack([estimates.relative_sd, estimates.level_sd])
-    return Inference(estimate, std_error, np.full(estimate.shape, np.inf))
+    if not estimates.n_draws or not adjusts_coefficients(fit):
+        return Inference(estimate, std_error, np.full(estimate.shape, np.inf))
+    ratios, df = coefficient_design_effects(fit, relative)
+    return Inference(estimate, std_error * np.sqrt(ratios), df[:, None] * np.ones(estimate.shape))

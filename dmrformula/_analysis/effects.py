@@ -1,0 +1,188 @@
+"""Effects on topic shares, by share regression or from the model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dmrformula._analysis.clusters import crowding, intraclass_correlation
+from dmrformula._analysis.intervals import Inference
+from dmrformula._analysis.model_shares import ModelShares, matching_shift
+from dmrformula._analysis.populations import Population
+from dmrformula._analysis.questions import Question, has_wide_levels, is_continuous
+from dmrformula._analysis.scenarios import Label, Scenario, distance, realize
+from dmrformula._analysis.share_regression import Regression, regress_shares, sum_by
+from dmrformula._fitting.fit import Fit
+from dmrformula._models.estimates import Floats
+
+SHARE_REGRESSION, MODEL = "share regression", "model"
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """Rows run through the groups within each question, and columns through the topics.
+
+    Attributes
+    ----------
+    aliased
+        The rows that the data cannot answer, because columns of the design are aliased.
+    """
+
+    inference: Inference
+    estimator: str
+    aliased: NDArray[np.bool_]
+
+
+class Effects:
+    """Answers questions about one fit, and keeps what is costly between calls."""
+
+    def __init__(self, fit: Fit) -> None:
+        self._fit = fit
+
+    @cached_property
+    def _unweighted_shift(self) -> Floats | None:
+        return matching_shift(self._fit, None)
+
+    def answer(self, questions: Sequence[Question], population: Population) -> Answers:
+        fit, weights, first = self._fit, population.weights, questions[0]
+        curve = first.low is None and any(is_continuous(fit, name) for name in first.at)
+        model = None
+        if curve or fit.design.n_wide:
+            shift = self._unweighted_shift if weights is None else matching_shift(fit, weights)
+            model = ModelShares(fit, population.averages, shift)
+        contrasts, moments, n_draws = self._evaluate(questions, population, model)
+        inference = self._regress(contrasts, weights, fit.clusters)
+        aliased = np.isnan(inference.estimate[:, 0])
+        if model is not None:
+            plain = inference
+            if weights is not None or fit.clusters is not None:
+                plain = self._regress(contrasts, None, None)
+            estimate, variance = moments
+            if not fit.model.exchangeable:  # no shift has carried the weights into the model
+                estimate = estimate + inference.estimate - plain.estimate
+            if curve:
+                variance = variance * self._overdispersion()
+            size = population.averages.shape[0]
+            local = np.repeat([curve or bool(self._wide_levels(q)) for q in questions], size)
+            crowded = np.repeat([self._crowding_effect(q) for q in questions], size, axis=0)
+            variance = _widen(variance, plain.std_error**2, inference.std_error**2, local, crowded)
+            df = np.full(variance.shape, max(n_draws - 1.0, 1))
+            df = np.fmin(df, np.where(contrasts.any(axis=1)[:, None], inference.df, np.inf))
+            if fit.clusters is not None:
+                df = np.minimum(df, max(fit.clusters.max(), 1))
+            inference = Inference(np.where(aliased[:, None], np.nan, estimate), variance**0.5, df)
+        if first.low is None:
+            inference = replace(inference, estimate=_as_shares(inference.estimate))
+        return Answers(inference, SHARE_REGRESSION if model is None else MODEL, aliased)
+
+    def _evaluate(
+        self, questions: Sequence[Question], population: Population, model: ModelShares | None
+    ) -> tuple[Floats, Floats, int]:
+        """Each row's contrast of the dense columns; and the model's mean, variance and draws."""
+        fit = self._fit
+
+        def frame(scenario: Scenario) -> pd.DataFrame:
+            return realize(scenario, fit.frame, fit.encoder.variables)
+
+        def side(data: pd.DataFrame, scale: Floats | None) -> tuple[Floats, Floats]:
+            design = fit.encoder.encode(data, quiet=True) if len(data.columns) else fit.design
+            dense = design.dense if scale is None else design.dense * scale[:, None]
+            draws = np.zeros((0, 0, 0)) if model is None else model.draws(design, scale)
+            return population.averages @ dense, draws
+
+        contrasts, moments, n_draws = [], [], 0
+        baseline: dict[Scenario, tuple[Floats, Floats]] = {}  # the latest, which levels share
+        for question in questions:
+            high, low, scale = frame(question.high), question.low, None
+            if low is not None and low not in baseline:
+                data, name = frame(low), question.variable
+                scale = 1 / distance(high[name], data[name]) if question.per_unit else None
+                baseline = {low: side(data, scale)}
+            dense, draws = side(high, scale)
+            if low is not None:
+                dense, draws = dense - baseline[low][0], draws - baseline[low][1]
+                baseline = {} if question.per_unit else baseline
+            contrasts.append(dense)
+            if n_draws := len(draws):
+                spread = draws.var(axis=0, ddof=1) if n_draws > 1 else draws[0] * np.nan
+                moments.append([draws.mean(axis=0), spread * (1 + 1 / n_draws)])
+        joined = np.concatenate(moments, axis=1) if moments else np.empty(0)
+        return np.vstack(contrasts), joined, n_draws
+
+    def _regress(
+        self, contrasts: Floats, weights: Floats | None, clusters: NDArray[np.integer] | None
+    ) -> Inference:
+        estimates, x = self._fit.estimates, self._fit.design.dense
+        if not estimates.n_draws:
+            estimate = Regression(x, weights).estimate(contrasts, estimates.theta)
+            return Inference(estimate, estimate * np.nan, np.full(estimate.shape, np.inf))
+        draws = estimates.snapshots["theta"].reshape(-1, *estimates.theta.shape)
+        return regress_shares(
+            x, contrasts, estimates.theta, draws, weights=weights, clusters=clusters
+        )
+
+    def _overdispersion(self) -> Floats:
+        """By how much the documents vary more than the model says, judged by the mean share."""
+        fit = self._fit
+        # A model that keeps residuals has no variance of its own for the mean share to compare.
+        if not fit.estimates.n_draws or not fit.model.exchangeable:
+            return np.ones(fit.estimates.n_topics)
+        everyone = sum_by(np.zeros(len(fit.index), np.intp)) / len(fit.index)
+        draws = ModelShares(fit, everyone, self._unweighted_shift).draws(fit.design)
+        robust = self._regress(everyone @ fit.design.dense, None, None).std_error[0] ** 2
+        return np.fmax(robust / draws[:, 0].var(axis=0, ddof=1), 1)
+
+    def _wide_levels(self, question: Question) -> list[tuple[str, object]]:
+        """The levels with sparse columns that a question sets."""
+        fit, levels = self._fit, []
+        for name, change in (*question.high, *(question.low or ())):
+            if has_wide_levels(fit, name):
+                listed = fit.encoder.variables[name].kind == "list"
+                values = [change.label] if isinstance(change, Label) else change
+                levels += [(name, value) for value in (values if listed else [change])]
+        return levels
+
+    @cached_property
+    def _share_correlation(self) -> Floats:
+        fit = self._fit
+        assert fit.clusters is not None
+        residuals = Regression(fit.design.dense).residuals(fit.estimates.theta)
+        return intraclass_correlation(residuals - residuals.mean(axis=0), fit.clusters)
+
+    def _crowding_effect(self, question: Question) -> Floats:
+        """The design effect of a wide level whose documents share clusters."""
+        fit = self._fit
+        if fit.clusters is None or not (levels := self._wide_levels(question)):
+            return np.ones(fit.estimates.n_topics)
+        members = [
+            [level in cell for cell in fit.frame[name]]
+            if fit.encoder.variables[name].kind == "list"
+            else fit.frame[name] == level
+            for name, level in levels
+        ]
+        others = crowding(np.array(members, float).T, fit.clusters).max()
+        return 1 + others * self._share_correlation
+
+
+def _widen(
+    model: Floats, plain: Floats, designed: Floats, local: NDArray[np.bool_], crowded: Floats
+) -> Floats:
+    """The model's variance, raised by what the dense share regression knows of the sample.
+
+    `plain` is that regression's variance without weights and clusters, and `designed` with them.
+    It does not follow a `local` quantity, such as a point on a curve, so there it lends a ratio.
+    """
+    ratio = np.divide(designed, plain, out=np.ones_like(plain), where=plain != 0)
+    added = np.maximum(model, plain) + np.maximum(designed - plain, 0)
+    return np.where(local[:, None], model * np.maximum(ratio, crowded), added)
+
+
+def _as_shares(estimate: Floats) -> Floats:
+    """A straight line can dip below zero, where no share is."""
+    raised = np.maximum(estimate, 0)
+    below = (estimate < 0).any(axis=1)
+    raised[below] /= np.maximum(raised[below].sum(axis=1, keepdims=True), 1e-300)
+    return raised

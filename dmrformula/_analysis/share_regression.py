@@ -1,0 +1,182 @@
+"""Least squares of topic shares on a design, with errors that hold in small samples.
+
+D documents, F columns, K topics, Q contrasts. The errors are HC2, or CR2 under clusters, with the
+degrees of freedom of Bell and McCaffrey (2002). Draws of the shares enter by Rubin's rules.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from dmrformula._analysis.intervals import Inference
+from dmrformula._models.estimates import Floats
+
+Codes = NDArray[np.integer]
+
+_ROUNDING = 1e-9
+_MOST_UNSEEN = 0.05  # of a contrast's variance, in directions where clusters leave no residual
+_BLOCK_CELLS = 4_000_000
+_PLENTY = 1000  # degrees of freedom beyond which a cheap bound gives the same quantiles
+
+
+def regress_shares(
+    x: Floats,
+    contrasts: Floats,
+    shares: Floats,
+    draws: NDArray | None = None,
+    *,
+    weights: Floats | None = None,
+    clusters: Codes | None = None,
+) -> Inference:
+    """Estimate ``contrasts @ coefficients`` (Q, K) from `x` (D, F) and `shares` (D, K).
+
+    `draws` (N, D, K) are posterior draws of the shares; without them the shares count as known.
+    Clustering never narrows an interval. A contrast that aliased columns leave open is NaN, and so
+    is the error of one that rests on a single cluster.
+    """
+    imputed = shares[None] if draws is None else draws
+    plain = Regression(x, weights)
+    within, df = plain.variance(contrasts, imputed)
+    if clusters is not None:
+        clustered, clustered_df = Regression(x, weights, clusters).variance(contrasts, imputed)
+        within, df = np.maximum(within, clustered), np.minimum(df, clustered_df)
+    df, between = df[:, None], np.zeros_like(within)
+    if (n := len(imputed)) > 1:
+        estimates = [plain.estimate(contrasts, draw) for draw in imputed]
+        between = (1 + 1 / n) * np.var(estimates, axis=0, ddof=1)
+    total = within + between
+    with np.errstate(divide="ignore", invalid="ignore"):
+        pooled_df = total**2 / (within**2 / df + between**2 / max(n - 1, 1))
+    return Inference(plain.estimate(contrasts, shares), np.sqrt(total), np.fmin(df, pooled_df))
+
+
+def orthonormalize(x: Floats) -> tuple[Floats, Floats, Floats]:
+    """An orthonormal basis ``x @ transform``, the transform, and the null directions of x."""
+    # Unit columns, so that a covariate's scale is not mistaken for aliasing.
+    norms = np.linalg.norm(x, axis=0)
+    norms[norms == 0] = 1
+    basis, values, right = np.linalg.svd(x / norms, full_matrices=len(x) < x.shape[1])
+    rank = int((values > 1e-11 * values.max(initial=0)).sum())
+    directions = right.T / norms[:, None]
+    return basis[:, :rank], directions[:, :rank] / values[:rank], directions[:, rank:]
+
+
+def sum_by(codes: Codes) -> sparse.csr_array:
+    """The matrix that sums rows with the same code."""
+    return sparse.csr_array((np.ones(codes.size), (codes, np.arange(codes.size))))
+
+
+class Regression:
+    """A design, factored once for any outcomes. Rows are scaled by the roots of their weights.
+
+    Attributes
+    ----------
+    basis : (D, rank)
+        Orthonormal columns that span the design.
+    adjusted : (D, rank)
+        Each cluster's rows times (I - H)^(-1/2), which undoes the shrinkage of its residuals.
+    unseen : (rank, rank)
+        Projects on the directions that one cluster determines alone, and so fits exactly.
+    """
+
+    def __init__(
+        self, x: Floats, weights: Floats | None = None, clusters: Codes | None = None
+    ) -> None:
+        self.roots = np.ones((len(x), 1)) if weights is None else np.sqrt(weights)[:, None]
+        self.basis, self._transform, self._aliased = orthonormalize(x * self.roots)
+        self._sums = None if clusters is None else sum_by(clusters)
+        self.adjusted, self.unseen = _undo_leverage(self.basis, clusters)
+        self._residual_df = np.count_nonzero(self.roots) - self.basis.shape[1]
+
+    def coordinates(self, contrasts: Floats) -> Floats:
+        """Contrasts of the design's coefficients as contrasts of the basis's."""
+        return contrasts @ self._transform
+
+    def is_estimable(self, contrasts: Floats) -> NDArray[np.bool_]:
+        scale = np.linalg.norm(np.abs(contrasts) @ np.abs(self._aliased), axis=1)
+        size = np.linalg.norm(self.coordinates(contrasts), axis=1)
+        return np.linalg.norm(contrasts @ self._aliased, axis=1) <= 1e-6 * (scale + size)
+
+    def nearest_estimable(self, contrasts: Floats) -> Floats:
+        """The contrasts less their parts along aliased directions."""
+        return contrasts - contrasts @ self._aliased @ np.linalg.pinv(self._aliased)
+
+    def estimate(self, contrasts: Floats, outcomes: NDArray) -> Floats:
+        estimate = self.coordinates(contrasts) @ (self.basis.T @ (outcomes * self.roots))
+        return np.where(self.is_estimable(contrasts)[:, None], estimate, np.nan)
+
+    def residuals(self, outcomes: NDArray) -> Floats:
+        scaled = outcomes * self.roots
+        scaled -= self.basis @ (self.basis.T @ scaled)
+        return scaled
+
+    def variance(
+        self, contrasts: Floats, outcomes: Sequence[NDArray] | NDArray
+    ) -> tuple[Floats, Floats]:
+        """The sandwich variance (Q, K), averaged over `outcomes`, and its degrees of freedom."""
+        coordinates = self.coordinates(contrasts)
+        unseen = ((coordinates @ self.unseen) * coordinates).sum(axis=1)[:, None]
+        if self._sums is None:
+            squares = sum(self.residuals(outcome) ** 2 for outcome in outcomes) / len(outcomes)
+            variance = np.vstack([block**2 @ squares for block in self._influences(coordinates)])
+            # A row that is fitted exactly has no residual, so it borrows the others' variance.
+            variance += unseen * squares.sum(axis=0) / (self._residual_df or np.nan)
+        else:
+            blocks = self._influences(coordinates)
+            variance = np.vstack([self._clustered(block, outcomes) for block in blocks])
+            share = unseen / np.maximum((coordinates**2).sum(axis=1)[:, None], 1e-300)
+            variance /= np.where(share > _MOST_UNSEEN, np.nan, 1 - share)
+        variance[~self.is_estimable(contrasts)] = np.nan
+        df = [self._df(row) for block in self._influences(coordinates) for row in block]
+        return variance, np.array(df)
+
+    def _influences(self, coordinates: Floats) -> Iterator[Floats]:
+        """Blocks of contrasts by documents: what a residual adds to an estimate's error."""
+        step = max(_BLOCK_CELLS // len(self.basis), 1)
+        for start in range(0, len(coordinates), step):
+            yield coordinates[start : start + step] @ self.adjusted.T
+
+    def _clustered(self, influence: Floats, outcomes: Sequence[NDArray] | NDArray) -> Floats:
+        assert self._sums is not None
+        sums = [sparse.csr_array(self._sums * row) for row in influence]
+        total = np.zeros((len(influence), outcomes[0].shape[1]))
+        for outcome in outcomes:
+            residuals = self.residuals(outcome)
+            total += [np.square(matrix @ residuals).sum(axis=0) for matrix in sums]
+        return total / len(outcomes)
+
+    def _df(self, influence: Floats) -> float:
+        """Satterthwaite's, for errors of equal variance before weighting."""
+        influence = influence * self.roots[:, 0]
+        own = influence**2 if self._sums is None else self._sums @ influence**2
+        if not own.any():
+            return float(max(self._residual_df, 1))
+        own, influence = own / own.sum(), influence / np.sqrt(own.sum())
+        if (rough := 1 / (own @ own) - self.basis.shape[1]) > _PLENTY:
+            return float(rough)
+        fitted = influence[:, None] * self.basis
+        fitted = fitted if self._sums is None else self._sums @ fitted
+        lost = np.square(fitted).sum(axis=1)
+        spread = own @ own - 2 * own @ lost + np.square(fitted.T @ fitted).sum()
+        return float(max((1 - lost.sum()) ** 2 / spread, 1)) if spread > 0 else 1.0
+
+
+def _undo_leverage(basis: Floats, clusters: Codes | None) -> tuple[Floats, Floats]:
+    def stretch(leverage: Floats) -> Floats:
+        return np.where(leverage > 1 - _ROUNDING, 0, np.maximum(1 - leverage, _ROUNDING) ** -0.5)
+
+    if clusters is None:
+        factors = stretch(np.square(basis).sum(axis=1))
+        exact = basis[factors == 0]
+        return basis * factors[:, None], exact.T @ exact
+    adjusted, unseen = np.empty_like(basis), np.zeros((basis.shape[1],) * 2)
+    order, sizes = np.argsort(clusters, kind="stable"), np.bincount(clusters)
+    for size in np.unique(sizes[sizes > 0]):  # clusters of one size are factored together
+        rows = order[sizes[clusters[order]] == size].reshape(-1, size)
+        left, values, right = np.linalg.svd(basis[rows], full_matrices=False)
+        factors = stretch(values**2)
+        adjusted[rows] = (left * (values * factors)[:, None, :]) @ right
+        unseen += right[factors == 0].T @ right[factors == 0]
+    return adjusted, unseen
