@@ -42,7 +42,7 @@ def dmr(
     stop_words: str | Iterable[str] | None = "auto",
     min_df: int | float | str = "auto",
     max_df: int | float = 1.0,
-    stem: str | bool | None = None,
+    stem: str | None = None,
     tokenizer: Callable[[str], Iterable[str]] | None = None,
     missing: str = "drop",
     cluster: str | None = None,

@@ -1,5 +1,7 @@
 """From chains' records to one set of estimates, with topics in one order."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,7 +23,7 @@ def pool_chains(
     """
     orders, drift = _align(records, exchangeable)
     pairs = list(zip(records, orders, strict=True))
-    means = {
+    means: dict[str, Any] = {
         name: sum(record.means.pop(name)[..., order] for record, order in pairs) / len(pairs)
         for name in list(records[0].means)
     }

@@ -6,7 +6,7 @@ from typing import Any
 from numba import njit
 
 # Flags that assume finite values stay off: a diverging proposal must surface as NaN.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 _REORDERING = {**_OPTIONS, "fastmath": {"contract", "reassoc", "nsz"}}
 
 

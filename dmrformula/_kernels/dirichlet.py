@@ -20,7 +20,7 @@ _MERGED_BELOW = 256  # equal counts under this size share a cell
 
 @inline
 def _product(a: float) -> tuple[float, float]:
-    """A (a + 1) ... (a + 7) and its derivative, which carry a up to where Stirling's series holds."""
+    """The product a (a + 1) ... (a + 7) and its derivative; from a + 8 Stirling's series holds."""
     q, slope = a * (a + 7), 2 * a + 7
     left, right = q * (q + 6), (q + 10) * (q + 12)
     return left * right, slope * ((2 * q + 6) * right + (2 * q + 22) * left)
@@ -50,7 +50,7 @@ def log_rising(a: float, n: float) -> float:
 
 @inline
 def rising_slope(a: float, n: float) -> float:
-    """digamma(a + n) - digamma(a)."""
+    """digamma(a + n) - digamma(a), for n >= 1."""
     x, y = a + 8, a + n + 8
     r = 1 / (x * y)
     (p, dp), (q, dq) = _product(a), _product(a + n)
@@ -129,7 +129,7 @@ def likelihood(
     """Return log p(z | alpha) for alpha = exp(X @ coef), X being the first three arguments (CSR).
 
     Sets `gradient`, which may cover only the first columns. Unless they are empty, also fills
-    each group's row of `alpha_out`, and of `curvature_out`: minus the second derivative in log alpha.
+    each group's `alpha_out` and `curvature_out`, minus the second derivative in log alpha.
     """
     n_groups, n_topics = row_starts.size - 1, coef.shape[1]
     stride, most = n_topics + 1, 0
@@ -262,7 +262,7 @@ def document_scores(
         g, total, length = groups[d], 0.0, 0.0
         for k in range(out.shape[1]):
             total, length = total + alpha[g, k], length + counts[d, k]
-        whole = rising_slope(total, length)
+        whole = rising_slope(total, length) if length else 0.0
         for k in range(out.shape[1]):
             a = np.float64(alpha[g, k])
             own = rising_slope(a, np.float64(counts[d, k])) if counts[d, k] else 0.0

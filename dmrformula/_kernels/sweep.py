@@ -11,6 +11,8 @@ topics are fixed. Rows are padded to whole vectors with a prior of 0. See `layou
 of `words` and `z`.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,7 +22,9 @@ from dmrformula._kernels.vectors import LANES, accumulate, pick_block, pick_lane
 
 MAX_STREAMS = 16
 _REFRESH = 64  # steps for which interleaved documents share one view of the topic totals
+_SCALAR_TOPICS = 12  # for one stream, up to here scalars beat vectors, which wait on stores
 _ONE = np.float32(1)
+_index: Any = np.int64  # Numba's int() keeps a narrow type narrow
 
 
 @inline
@@ -94,7 +98,7 @@ def sweep_interleaved(
                 bit_pairs[U(i)] = random_bits(seed, at * MAX_STREAMS + i)
             for turn in range(steps):
                 for j in range(live):
-                    k = np.int64(z[U(at + j)])
+                    k = _index(z[U(at + j)])
                     q = j * width + k
                     cells[U(words[U(at + j)] * width + k)] -= step
                     s[U(count + q)] = left = s[U(count + q)] - _ONE
@@ -108,7 +112,7 @@ def sweep_interleaved(
                     ends, own_bits = running + (j + 1) * width - LANES, bits + turn * streams + j
                     pick_lanes(s, ends, width, integers, own_bits, lanes + j, rests + j)
                 for j in range(live):
-                    lane, rest = np.int64(integers[U(lanes + j)]), integers[U(rests + j)]
+                    lane, rest = _index(integers[U(lanes + j)]), integers[U(rests + j)]
                     k = lane + pick_block(integers, running + j * width + lane, rest, blocks)
                     q = j * width + k
                     z[U(at + j)] = k
@@ -158,28 +162,36 @@ def sweep_exact(
     for bundle in range(documents.shape[0]):
         if starts[bundle + 1] <= first_token:
             continue
-        d = documents[bundle, 0]
+        d, used = documents[bundle, 0], width
+        while used > 1 and prior[U(groups[U(d)]), U(used - 1)] == 0:
+            used -= 1
         for k in range(width):
             n, a = np.float32(counts[U(d), U(k)]), prior[U(groups[U(d)]), U(k)]
             rest = np.float32(totals[U(k)] - step * counts[U(d), U(k)]) + np.float32(beta_sum)
             s[U(count + k)], s[U(alpha + k)], s[U(others + k)] = n, a, rest
             s[U(weight + k)] = (a + feedback * n) / (rest + moved * n)
         for i in range(max(starts[bundle], first_token), starts[bundle + 1]):
-            w, k = words[U(i)], np.int64(z[U(i)])
+            w, k = words[U(i)], _index(z[U(i)])
             cells[U(w * width + k)] -= step
             s[U(count + k)] = n = s[U(count + k)] - _ONE
             s[U(weight + k)] = (s[U(alpha + k)] + feedback * n) / (s[U(others + k)] + moved * n)
-            accumulate(cells, w * width, betas[U(w)], s, weight, running, blocks)
-            total = np.float32(0)
-            for lane in range(LANES):
-                s[U(before + lane)] = total
-                total += s[U(ends + lane)]
             high = np.float32(np.int32(random_bits(seed, i) >> U(40)))
-            target, k = total * (high * np.float32(2.0**-24)), 0
-            for lane in range(1, LANES):
-                k += s[U(before + lane)] <= target
-            if blocks > 1:
-                reach = np.float32(target - s[U(before + k)]).view(np.int32)
+            fraction, total, k = high * np.float32(2.0**-24), np.float32(0), 0
+            if used <= _SCALAR_TOPICS:
+                for topic in range(used):
+                    s[U(running + topic)] = total
+                    smoothed = np.float32(cells[U(w * width + topic)]) + betas[U(w)]
+                    total += smoothed * s[U(weight + topic)]
+                for topic in range(1, used):
+                    k += s[U(running + topic)] <= total * fraction
+            else:
+                accumulate(cells, w * width, betas[U(w)], s, weight, running, blocks)
+                for lane in range(LANES):
+                    s[U(before + lane)] = total
+                    total += s[U(ends + lane)]
+                for lane in range(1, LANES):
+                    k += s[U(before + lane)] <= total * fraction
+                reach = np.float32(total * fraction - s[U(before + k)]).view(np.int32)
                 k += pick_block(integers, running + k, reach, blocks)
             z[U(i)] = k
             cells[U(w * width + k)] += step

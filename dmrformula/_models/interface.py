@@ -35,7 +35,7 @@ class Chain(Protocol):
         """Dense and wide coefficients on the user's scale."""
 
     def trace(self) -> dict[str, Any]:
-        """This draw's `Estimates.traces`."""
+        """The present draw's `Estimates.traces`."""
 
     def expectations(self) -> dict[str, Floats]:
         """Expectations given this state, each (..., K), to be averaged over some of the draws.
@@ -45,7 +45,7 @@ class Chain(Protocol):
         """
 
     def snapshot(self) -> dict[str, NDArray]:
-        """This draw's `Estimates.snapshots`."""
+        """The present draw's `Estimates.snapshots`."""
 
 
 class Sampler(Protocol):
@@ -90,7 +90,7 @@ class Model(Protocol):
         """The number of topics for which to plan time and memory."""
 
     def adjust(self, defaults: Schedule) -> Schedule:
-        """This model's default run lengths, given those that the corpus's size suggests."""
+        """The model's default run lengths, given those that the corpus's size suggests."""
 
     def sampler(
         self, corpus: Corpus, design: Design, n_topics: int | None, prior: Prior

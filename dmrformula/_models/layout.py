@@ -51,6 +51,15 @@ class Layout:
         list_documents(self.documents, self.lengths, out)
         return out
 
+    def carry(self, z: NDArray[np.uint16], other: "Layout") -> NDArray[np.uint16]:
+        """Put `z` in the order of another layout with the same word rows."""
+        if other is self:
+            return z.copy()
+        here, there = (np.lexsort((each.words, each.token_documents())) for each in (self, other))
+        carried = np.empty_like(z)
+        carried[there] = z[here]
+        return carried
+
 
 def choose_layout(corpus: Corpus, n_topics: int) -> Layout:
     """Arrange a corpus by its size alone, so that a seed gives one fit on any number of cores."""
@@ -59,6 +68,12 @@ def choose_layout(corpus: Corpus, n_topics: int) -> Layout:
         return arrange(corpus, streams=1, parts=1)
     # Wide rows of 16 documents would not fit the first-level cache.
     return arrange(corpus, streams=MAX_STREAMS if n_topics <= 128 else 8, parts=_parts(tokens))
+
+
+def choose_search_layout(corpus: Corpus, layout: Layout, n_topics: int) -> Layout:
+    """The search only finds a starting point, so it may interleave where the chains may not."""
+    roomy = corpus.n_documents >= 8 * MAX_STREAMS and corpus.n_tokens >= 200 * n_topics
+    return arrange(corpus, streams=MAX_STREAMS, parts=1) if layout.is_exact and roomy else layout
 
 
 def arrange_for_fixed_topics(corpus: Corpus) -> Layout:

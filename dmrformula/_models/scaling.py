@@ -95,7 +95,7 @@ def _size(column: Floats) -> float:
 
 
 def _wide_scaling(design: Design) -> sparse.csr_array:
-    """Leave indicators alone; centre and scale the number that an interaction multiplies them by."""
+    """Leave indicators alone; centre and scale any number that they are multiplied by."""
     wide, offset = sparse.csc_array(design.wide), design.n_dense
     by_name: dict[str | None, Term] = {term.name: term for term in design.terms}
     diagonal, shifts = np.ones(design.n_wide), []

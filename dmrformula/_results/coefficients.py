@@ -25,7 +25,7 @@ class CoefficientMethods(Base):
         return pd.DataFrame(values, self._terms, self._topics, copy=True)
 
     def _without_intercept(self, values: Floats) -> Floats:
-        """That an intercept is zero is no hypothesis of interest, and its test is not calibrated."""
+        """A zero intercept is no hypothesis of interest, and its test is not calibrated."""
         values = values.copy()
         values[: int(self._fit.design.has_intercept)] = np.nan
         return values

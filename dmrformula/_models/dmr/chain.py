@@ -37,6 +37,7 @@ class DMRSampler:
     covariates: Covariates
     n_topics: int
     prior: Prior
+    search_layout: Layout | None = None
 
     def start(self, rng: np.random.Generator, team: Team) -> "DMRChain":
         z = rng.integers(self.n_topics, size=self.layout.words.size, dtype=np.uint16)
@@ -44,7 +45,8 @@ class DMRSampler:
         dense[self.covariates.scaling.intercepts] = math.log(min(0.5, 10 / self.n_topics))
         wide = np.zeros((self.covariates.wide.shape[1], self.n_topics))
         word_prior = WordPrior.initial(self.prior.beta, self.layout.row_of_word.size)
-        return self.resume(State(z, dense, wide, word_prior), rng, team)
+        state = State(z, dense, wide, word_prior)
+        return DMRChain(self, state, rng, team, self.search_layout)
 
     def resume(self, state: State, rng: np.random.Generator, team: Team) -> "DMRChain":
         return DMRChain(self, state, rng, team)
@@ -56,10 +58,16 @@ class DMRChain:
     has_other = False
 
     def __init__(
-        self, sampler: DMRSampler, state: State, rng: np.random.Generator, team: Team
+        self,
+        sampler: DMRSampler,
+        state: State,
+        rng: np.random.Generator,
+        team: Team,
+        layout: Layout | None = None,
     ) -> None:
         self.rng, self.team, self.word_prior = rng, team, state.word_prior
-        self.tokens = Tokens(sampler.layout, sampler.n_topics, state.z)
+        self.sampler = sampler
+        self.tokens = Tokens(layout or sampler.layout, sampler.n_topics, state.z)
         self.groups = sampler.covariates.groups.of_document
         self.regression = Regression(sampler.covariates, state.dense, state.wide, team)
         self.regression.observe(self.tokens.counts)
@@ -67,10 +75,8 @@ class DMRChain:
         self.step_size, self.sweeps_done = 0.3, 0
 
     def state(self) -> State:
-        regression = self.regression
-        return State(
-            self.tokens.z.copy(), regression.dense, regression.wide.copy(), self.word_prior
-        )
+        z = self.tokens.layout.carry(self.tokens.z, self.sampler.layout)
+        return State(z, self.regression.dense, self.regression.wide.copy(), self.word_prior)
 
     def sweep(self, learn_beta: bool = True) -> None:
         alpha, betas = self.regression.alpha, self.word_prior.betas

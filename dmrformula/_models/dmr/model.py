@@ -13,7 +13,7 @@ from dmrformula._kernels.dirichlet import LOG_ALPHA_LIMIT
 from dmrformula._models.dmr.chain import DMRSampler, draw_dirichlet
 from dmrformula._models.dmr.regression import Covariates
 from dmrformula._models.estimates import Estimates, Floats
-from dmrformula._models.layout import arrange_for_fixed_topics, choose_layout
+from dmrformula._models.layout import arrange_for_fixed_topics, choose_layout, choose_search_layout
 from dmrformula._models.team import Team
 from dmrformula._models.tokens import Tokens
 from dmrformula._settings import Prior, Sampling, Schedule
@@ -48,13 +48,15 @@ class DMR:
         n_topics = self.planned_topics(n_topics)
         layout = choose_layout(corpus, n_topics)
         covariates = Covariates.of(design, prior, corpus.lengths, shards=layout.parts)
-        return DMRSampler(layout, covariates, n_topics, prior)
+        search_layout = choose_search_layout(corpus, layout, n_topics)
+        return DMRSampler(layout, covariates, n_topics, prior, search_layout)
 
     def expected_shares(self, estimates: Estimates, design: Design) -> Floats:
         draws = estimates.spaced_draws(_EFFECT_DRAWS // 2)
         if not draws:
             return softmax(design.predictor(estimates.coef), axis=1)
-        return sum(_shares(design, *estimates.coef_at(*draw)) for draw in draws) / len(draws)
+        total = sum(_shares(design, *estimates.coef_at(*draw)) for draw in draws)
+        return np.divide(total, len(draws))
 
     def alpha(self, estimates: Estimates, design: Design) -> Floats:
         return _alpha(design.predictor(estimates.coef))
