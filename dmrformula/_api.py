@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from dmrformula._analysis.clusters import few_clusters
 from dmrformula._analysis.convergence import complaint
 from dmrformula._analysis.labels import coherence
 from dmrformula._fitting.estimation import estimate
@@ -124,6 +125,8 @@ def dmr(
     check_memory(problem.size, problem.schedule, cores or available_cores())
     with running(problem.schedule.total_sweeps, cores, executor, progress) as runner:
         results = Results(problem.solve(seed, runner))
+    if message := few_clusters(results._fit):
+        warn(message)
     if message := complaint(results._fit, results._convergence):
         warn(message, ConvergenceWarning)
     return results

@@ -68,7 +68,10 @@ class Estimates:
 
     def __post_init__(self) -> None:
         # Results hand out views of these arrays, and must stay immutable.
-        for value in vars(self).values():
+        for name, value in vars(self).items():
+            if isinstance(value, np.ndarray):
+                # One memory order, so that sums agree to the last bit after saving.
+                value = vars(self)[name] = np.ascontiguousarray(value)
             for array in value.values() if isinstance(value, dict) else [value]:
                 if isinstance(array, np.ndarray):
                     array.flags.writeable = False
