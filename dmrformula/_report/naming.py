@@ -1,11 +1,14 @@
-"""How topics are named in tables and plots."""
+"""What stands for a topic in tables and plots: its words, its label, its documents."""
 
 import re
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dmrformula._analysis.labels import rank_words
 from dmrformula._fitting.fit import Fit
+from dmrformula._text.cells import LISTS, cells
+from dmrformula._text.cells import columns as text_columns
 
 POOLED = "topics not in use, pooled"
 
@@ -39,3 +42,25 @@ def by_share(fit: Fit) -> list[int]:
     if fit.estimates.has_other:
         shares[-1] = -1
     return np.argsort(-shares, kind="stable").tolist()
+
+
+def typical_documents(fit: Fit, topic: int, n: int) -> NDArray[np.intp]:
+    """The documents with the largest share of a topic. An empty one has only its prior's."""
+    readable = np.flatnonzero(fit.lengths > 0)
+    return readable[np.argsort(-fit.estimates.theta[readable, topic], kind="stable")[:n]]
+
+
+def document_texts(fit: Fit, documents: NDArray[np.intp]) -> list[str]:
+    """As the data had them, with several text columns or a list's tokens joined by spaces."""
+    if fit.texts is None:
+        raise ValueError(
+            "This fit was saved without its text. Save it with include_text=True, or refit."
+        )
+    columns = [list(cells(column)) for column in text_columns(fit.texts.iloc[documents])]
+    return [" ".join(filter(None, map(_as_text, row))) for row in zip(*columns, strict=True)]
+
+
+def _as_text(cell: object) -> str:
+    if isinstance(cell, LISTS):
+        return " ".join(map(str, cell))
+    return cell if isinstance(cell, str) else ""

@@ -1,11 +1,11 @@
 """The summary's tables, cut down to a few screens."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from dmrformula._analysis.clusters import adjusts_coefficients
 from dmrformula._analysis.intervals import Inference, adjust_p_values
 from dmrformula._fitting.fit import Fit
 from dmrformula._messages import count
@@ -49,6 +49,12 @@ class View:
             Column("conf_low", f"[{self.alpha / 2:g}", "scaled", decimals),
             Column("conf_high", f"{1 - self.alpha / 2:g}]", "scaled", decimals),
         ]
+
+    def clustering(self, adjusted: bool) -> list[str]:
+        """A table that is published alone must still say what its errors are."""
+        if self.fit.clusters is None or not self.fit.estimates.n_draws:
+            return []
+        return [f"Standard errors are {'' if adjusted else 'not '}clustered by {self.fit.cluster}."]
 
     def adjustment(self, p_values: np.ndarray) -> list[str]:
         tests = int(np.isfinite(p_values).sum())
@@ -115,12 +121,13 @@ def coefficients_grid(view: View, inference: Inference, relative: bool) -> Grid:
         title += ", centred over topics"
         detail = "the mean over topics; the higher, the more documents mix topics"
         blocks.append(Block("concentration:", detail, rows(n_topics, "concentration")))
+    notes += view.clustering(adjusts_coefficients(fit))
     notes += _more_topics(view, shown, "tidy() has all") + _more_levels(view)
     notes += [] if adjusted is None else view.adjustment(adjusted)
     return Grid(title, [Column("topic", ""), Column("term", "term"), *numeric], blocks, notes)
 
 
-def effects_grid(view: View, effects: pd.DataFrame, notes: Sequence[str]) -> Grid | None:
+def effects_grid(view: View, effects: pd.DataFrame) -> Grid | None:
     """`effects` are proportions, in the form of `avg_comparisons`."""
     if effects.empty:
         return None
@@ -134,7 +141,7 @@ def effects_grid(view: View, effects: pd.DataFrame, notes: Sequence[str]) -> Gri
         effects = effects[effects["topic"].isin([fit.topic_names[k] for k in view.topics])]
     if effects.empty:
         return None
-    footnotes = [f"Estimator: {'; '.join(effects['estimator'].unique())}.", *notes]
+    footnotes = [f"Estimator: {'; '.join(effects['estimator'].unique())}.", *view.clustering(True)]
     if view.topics is None and len(effects) > _MOST_EFFECTS:
         footnotes.append(
             f"These are the strongest of {len(effects):,} effects. avg_comparisons() has all, and "
@@ -170,7 +177,8 @@ def pairs_grid(view: View, pairs: pd.DataFrame, most: int = _MOST_PAIRS) -> Grid
         [labels[a], labels[b], *values]
         for a, b, values in zip(shown["topic_a"], shown["topic_b"], numbers, strict=True)
     ]
-    note = "Shares sum to one, so unrelated topics correlate slightly below zero."
+    even = -1 / (view.fit.estimates.n_topics - view.fit.estimates.has_other - 1)
+    note = f"Shares sum to one, so unrelated topics of equal size would correlate at {even:.2f}."
     if len(pairs) > most:
         note += f" topic_pairs() has all {len(pairs):,} pairs."
     columns = [Column("topic_a", "topic"), Column("topic_b", "with"), *numeric]

@@ -1,0 +1,179 @@
+"""From a fit and its tables to figures: which topics are drawn, and what the labels say."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from dmrformula._analysis.intervals import Inference
+from dmrformula._fitting.fit import Fit
+from dmrformula._messages import listing
+from dmrformula._models.estimates import Floats
+from dmrformula._report import curves, overviews
+from dmrformula._report.canvas import Canvas
+from dmrformula._report.forest import forest
+from dmrformula._report.naming import by_share, topic_labels
+from dmrformula._report.selection import Choice, strength_of, strongest
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SCALED = ["estimate", "std_error", "conf_low", "conf_high"]
+_NOT_GROUPS = {"topic", "variable", "contrast", "statistic", "p_value", "estimator", *_SCALED}
+_MOST_CORRELATED, _MOST_TRACES = 100, 12
+
+
+def coefficient_figure(
+    fit: Fit,
+    inference: Inference,
+    choices: list[Choice],
+    topics: list[int] | None,
+    alpha: float,
+    relative: bool,
+    canvas: Canvas,
+) -> "Figure":
+    """One panel for each design column; a term of many gives those strongest in any topic."""
+    shown = list(range(fit.estimates.n_topics)) if topics is None else topics
+    estimate, std_error = inference.estimate[:, shown], inference.std_error[:, shown]
+    strength = np.nan_to_num(strength_of(estimate, std_error)).max(axis=1)
+    at = list(dict.fromkeys(f for choice in choices for f in choice.pick(strength)))
+    values = Inference(estimate[at], std_error[at], inference.df[at][:, shown]).columns(alpha)
+    panels = [fit.design.columns[f] for f in at]
+    index = pd.MultiIndex.from_product([panels, [fit.topic_names[k] for k in shown]])
+    rows = pd.DataFrame({name: values[name].ravel() for name in _SCALED}, index)
+    rows = rows.rename_axis(["panel", "topic"]).reset_index().assign(series="")
+    meaning = fit.model.coefficient_meaning + ", centred" * relative
+    interval = _interval(fit, alpha)
+    notes = [
+        f"{c.term.name}: the {c.most} strongest of {len(c.columns):,}" for c in choices if c.is_cut
+    ]
+    xlabel = f"Coefficient: {meaning}{interval}"
+    return forest(rows, topic_labels(fit), canvas, xlabel=xlabel, cut=topics is None, notes=notes)
+
+
+def effect_figure(
+    fit: Fit, effects: pd.DataFrame, topics: list[int] | None, alpha: float | None, canvas: Canvas
+) -> "Figure":
+    """One panel for each contrast, and one series for each group. `alpha` is None if unknown."""
+    if missing := sorted({"topic", "variable", "contrast", *_SCALED} - set(effects.columns)):
+        raise ValueError(
+            f"This table lacks the columns {listing(missing, 7)}. Give one from avg_comparisons() "
+            "or avg_slopes(), or the name of a variable."
+        )
+    rows, groups = _percent(fit, effects, topics), _groups(effects)
+    panel = rows["variable"].astype(str) + ": " + rows["contrast"].astype(str)
+    rows = rows[["topic", *_SCALED]].assign(panel=panel, series=_series(rows, groups))
+    xlabel = f"Effect on topic share (percentage points){_interval(fit, alpha)}"
+    labels, legend = topic_labels(fit), ", ".join(groups)
+    return forest(rows, labels, canvas, xlabel=xlabel, cut=topics is None, legend=legend)
+
+
+def prediction_figure(
+    fit: Fit,
+    predictions: pd.DataFrame,
+    variable: str,
+    topics: list[int] | None,
+    alpha: float,
+    canvas: Canvas,
+) -> "Figure":
+    """Curves over a number or a date; points for the levels of anything else."""
+    rows, labels = _percent(fit, predictions, topics), topic_labels(fit)
+    column = f"{variable}_" if variable in _NOT_GROUPS else variable
+    groups = [name for name in _groups(predictions) if name != column]
+    series, legend = _series(rows, groups), ", ".join(groups)
+    share = f"Expected share (%){_interval(fit, alpha)}"
+    if not is_curve(fit, variable, rows[column]):
+        levels = _series(rows, [column])
+        panels = legend + ": " + series if groups else ""
+        rows = rows[["topic", *_SCALED]].assign(panel=panels, series=levels)
+        cut = topics is None
+        return forest(rows, labels, canvas, xlabel=share, cut=cut, legend=variable, zero=False)
+    rows, note = rows[["topic", *_SCALED]].assign(x=rows[column], series=series), ""
+    most = curves.MOST_PANELS if canvas.ax is None else curves.MOST_ON_ONE_AXES
+    if topics is None and len(labels) > most:
+        spans = rows.groupby(["topic", "series"])["estimate"].agg(np.ptp).groupby("topic").max()
+        rows = rows[rows["topic"].isin(spans.nlargest(most).index)]
+        note = f"The {most} of {len(labels)} topics whose shares move most"
+    return curves.curves(
+        rows, labels, canvas, xlabel=variable, ylabel=share, legend=legend, note=note
+    )
+
+
+def is_curve(fit: Fit, variable: str, values: pd.Series) -> bool:
+    """Whether a variable is a number or date with more than two distinct `values`."""
+    return fit.encoder.variables[variable].kind in ("numeric", "date") and values.nunique() > 2
+
+
+def correlation_figure(
+    fit: Fit, correlation: Floats, topics: list[int] | None, canvas: Canvas
+) -> "Figure":
+    in_use = by_share(fit)[: fit.estimates.n_topics - fit.estimates.has_other]
+    most = _MOST_CORRELATED if canvas.ax is None else _MOST_CORRELATED // 4
+    shown = sorted(in_use[:most]) if topics is None else topics
+    if len(shown) < 2:
+        raise ValueError("Correlations need at least two topics.")
+    cut = topics is None and len(in_use) > most
+    labels = list(topic_labels(fit).values())
+    return overviews.heatmap(
+        correlation[np.ix_(shown, shown)],
+        [fit.topic_names[k] for k in shown],
+        [labels[k] for k in shown],
+        canvas,
+        f"The {most} largest of {len(in_use)} topics" if cut else "",
+    )
+
+
+def trace_figure(
+    fit: Fit, rhat: Floats, term: str | None, topics: list[int] | None, canvas: Canvas
+) -> "Figure":
+    estimates, design = fit.estimates, fit.design
+    step, ylabel = 1, f"Coefficient of {term}"
+    if term is None:
+        draws, ylabel = 100 * estimates.traces["topic_share"], "Topic share (%)"
+    elif term not in design.columns:
+        raise ValueError(
+            f"term must be a row of params ({listing(design.columns, 8)}), not {term!r}."
+        )
+    elif (f := design.columns.index(term)) < design.n_dense:
+        draws = estimates.dense_draws[:, :, f]
+    else:
+        draws, step = estimates.wide_draws[:, :, f - design.n_dense], estimates.thin
+    sampled = np.flatnonzero(np.isfinite(draws[0, 0]))
+    shown, note = [k for k in (sampled if topics is None else topics) if k in sampled], ""
+    most = _MOST_TRACES if canvas.ax is None else 1
+    if topics is None and len(shown) > most:
+        shown = sampled[strongest(rhat[sampled], most)].tolist()
+        note = f"The {most} of {len(sampled)} topics with the worst R-hat"
+    if not shown:
+        raise ValueError("These topics have no coefficients. Choose others, or leave out term.")
+    if len(shown) > 1 and canvas.ax is not None:
+        raise ValueError("One ax holds the chains of one topic. Choose one, or leave out ax.")
+    labels, positions = list(topic_labels(fit).values()), step * np.arange(draws.shape[1])
+    titles = [labels[k] for k in shown]
+    return curves.traces(draws[:, :, shown], positions, titles, canvas, ylabel, note)
+
+
+def _percent(fit: Fit, table: pd.DataFrame, topics: list[int] | None) -> pd.DataFrame:
+    """The chosen topics' rows, in the order chosen, with proportions as percentages."""
+    if topics is not None:
+        table = pd.concat(table[table["topic"] == fit.topic_names[k]] for k in topics)
+    scaled = {name: 100 * table[name] for name in _SCALED}
+    return table.assign(**scaled).reset_index(drop=True)
+
+
+def _groups(table: pd.DataFrame) -> list[str]:
+    return [name for name in table.columns if name not in _NOT_GROUPS]
+
+
+def _series(rows: pd.DataFrame, groups: list[str]) -> pd.Series:
+    def show(value: object) -> str:
+        return f"{value:.10g}" if isinstance(value, float) else str(value).removesuffix(" 00:00:00")
+
+    names = [", ".join(map(show, row)) for row in rows[groups].to_numpy(object)]
+    return pd.Series(names, rows.index, dtype=str)
+
+
+def _interval(fit: Fit, alpha: float | None) -> str:
+    if alpha is None or not fit.estimates.n_draws:
+        return ""
+    return f", with {100 * (1 - alpha):g}% interval"

@@ -1,0 +1,146 @@
+"""A methods paragraph that states how a fit was made."""
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from dmrformula._analysis.convergence import Convergence
+from dmrformula._fitting.fit import Fit
+from dmrformula._messages import count
+
+
+@dataclass(frozen=True)
+class _Source:
+    """What is said of a model. `prior` is filled in with the fields of `Prior`."""
+
+    name: str
+    prior: str
+    reference: str
+
+
+_SOURCES = {
+    "dmr": _Source(
+        "a Dirichlet-multinomial regression topic model (Mimno and McCallum, 2008)",
+        "Coefficients had normal priors with mean 0 and variance {variance:g} for slopes and "
+        "{intercept_variance:g} for intercepts",
+        "Mimno, D. and McCallum, A. (2008). Topic models conditioned on arbitrary features with "
+        "Dirichlet-multinomial regression. Uncertainty in Artificial Intelligence 24, 411-418.",
+    ),
+    "dcnt": _Source(
+        "a doubly correlated nonparametric topic model (Kim and Sudderth, 2011)",
+        "Coefficients had hierarchical normal priors whose variances were learnt",
+        "Kim, D. I. and Sudderth, E. B. (2011). The doubly correlated nonparametric topic model. "
+        "Advances in Neural Information Processing Systems 24.",
+    ),
+}
+_DIAGNOSTICS = (
+    "Mimno, D., Wallach, H. M., Talley, E., Leenders, M. and McCallum, A. (2011). Optimizing "
+    "semantic coherence in topic models. Empirical Methods in Natural Language Processing, "
+    "262-272.",
+    "Roberts, M. E., Stewart, B. M. and Tingley, D. (2019). stm: An R package for structural topic "
+    "models. Journal of Statistical Software 91(2).",
+)
+
+
+def paragraph(fit: Fit, convergence: Convergence, estimators: list[str]) -> str:
+    sentences = [*_data(fit), *_model(fit), *_sampling(fit, convergence)]
+    if estimators:
+        sentences.append(f"Effects on topic shares were estimated by: {'; '.join(estimators)}.")
+    if fit.clusters is not None and fit.estimates.n_draws:
+        clusters = count(len(np.unique(fit.clusters)), "cluster")
+        sentences.append(f"Their standard errors are clustered by {fit.cluster} ({clusters}).")
+    sentences.append(
+        "Semantic coherence follows Mimno et al. (2011), and FREX and exclusivity follow Roberts, "
+        f"Stewart and Tingley (2019). We used dmrformula {fit.versions['dmrformula']} with the "
+        f"random seed {fit.seed}."
+    )
+    return " ".join(sentences)
+
+
+def references(fit: Fit) -> list[str]:
+    return sorted([_SOURCES[fit.model.name].reference, *_DIAGNOSTICS])
+
+
+def settings(fit: Fit) -> list[tuple[str, str]]:
+    """Every choice as it was applied, with defaults resolved."""
+    recipe = fit.text_encoder.recipe
+    schedule = ", ".join(f"{name}={value}" for name, value in asdict(fit.schedule).items())
+    chosen = None if fit.estimates.has_other else fit.estimates.n_topics
+    return [
+        ("formula", fit.encoder.formula),
+        ("model", fit.model.title),
+        ("n_topics", str(chosen)),
+        ("stop_words", recipe.stop_language or ", ".join(recipe.stop_words) or "None"),
+        ("min_df", str(recipe.min_documents)),
+        ("max_df", str(recipe.max_documents or 1.0)),
+        ("stem", str(recipe.stem)),
+        ("cluster", str(fit.cluster)),
+        ("prior", repr(fit.prior)),
+        ("sampling", f"Sampling({schedule})"),
+        ("rng", str(fit.seed)),
+        ("versions", ", ".join(f"{name} {number}" for name, number in fit.versions.items())),
+    ]
+
+
+def _data(fit: Fit) -> list[str]:
+    recipe = fit.text_encoder.recipe
+    steps = [
+        {
+            "built-in": "were lower-cased and split into words",
+            "tokenizer": "were split into words by a custom tokenizer",
+            "tokens": "were supplied as lists of tokens",
+        }[recipe.source]
+    ]
+    if recipe.stop_words:
+        kind = (
+            f"{recipe.stop_language.capitalize()} stop word"
+            if recipe.stop_language
+            else "stop word"
+        )
+        steps.append(f"a list of {count(len(recipe.stop_words), kind)} was removed")
+    if recipe.stem:
+        steps.append(f"words were stemmed with the Snowball stemmer ({recipe.stem})")
+    if recipe.min_documents > 1:
+        steps.append(f"words in fewer than {recipe.min_documents:,} documents were removed")
+    if recipe.max_documents is not None:
+        steps.append(f"words in more than {recipe.max_documents:,} documents were removed")
+    dropped = f", after leaving out {count(len(fit.dropped), 'row')}" if len(fit.dropped) else ""
+    return [
+        f"We analysed {count(len(fit.index), 'document')}{dropped}.",
+        f"Texts {'; '.join(steps)}.",
+        f"This gave {count(int(fit.lengths.sum()), 'token')} of "
+        f"{count(len(fit.text_encoder.vocabulary), 'distinct word')}.",
+    ]
+
+
+def _model(fit: Fit) -> list[str]:
+    source, estimates, prior = _SOURCES[fit.model.name], fit.estimates, fit.prior
+    topics = count(estimates.n_topics - estimates.has_other, "topic")
+    topics += ", a number found from the data" * estimates.has_other
+    scale = "centred and scaled covariates" if prior.standardize else "the covariates as given"
+    beta = {None: "learnt for each word", "symmetric": "learnt as one value for all words"}
+    return [
+        f"We fitted {source.name} with the formula {fit.encoder.formula} and {topics}.",
+        f"{source.prior.format(**asdict(prior))}, on {scale}.",
+        "The Dirichlet prior on topics' words was "
+        f"{beta.get(prior.beta, f'fixed at {prior.beta}')}.",  # type: ignore[arg-type]
+    ]
+
+
+def _sampling(fit: Fit, convergence: Convergence) -> list[str]:
+    plan = fit.schedule
+    runs = f"the best of {plan.starts} runs" if plan.starts > 1 else "one run"
+    search = f"Topics were found by {runs} of {count(plan.sweeps, 'Gibbs sweep')}."
+    if not plan.draws:
+        return [search, "The posterior was not sampled, so all figures are point estimates."]
+    sentences = [
+        search,
+        f"From there, {count(plan.chains, 'Markov chain')} discarded {count(plan.tune, 'sweep')} "
+        f"and kept {count(plan.draws, 'draw')}{' each' * (plan.chains > 1)}.",
+    ]
+    if np.isfinite(convergence.rhat).any():
+        sentences.append(
+            f"The largest R-hat was {np.nanmax(convergence.rhat):.2f} and the smallest effective "
+            f"number of draws {np.nanmin(convergence.effective_draws):,.0f}."
+        )
+    return [*sentences, "Intervals are conditional on the topics found."]

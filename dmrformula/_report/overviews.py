@@ -1,0 +1,90 @@
+"""Figures of the topics themselves: their shares, and their correlations."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dmrformula._fitting.fit import Fit
+from dmrformula._models.estimates import Floats
+from dmrformula._report import canvas as style
+from dmrformula._report.canvas import Canvas
+from dmrformula._report.escaping import for_plot
+from dmrformula._report.naming import by_share, word_list
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_ROWS_IN_COLUMN = 50
+_MOST_PRINTED = 12  # topics at which every correlation still has room for its figure
+
+
+def share_bars(
+    fit: Fit, topics: list[int] | None, words: list[list[str]], canvas: Canvas
+) -> "Figure":
+    """Bars from the largest topic down, with its words in a column beside them."""
+    most = 2 * _ROWS_IN_COLUMN if canvas.ax is None else _ROWS_IN_COLUMN // 2
+    order = [k for k in by_share(fit) if topics is None or k in topics]
+    shown = order if topics is not None else order[:most]
+    columns = 2 if len(shown) > _ROWS_IN_COLUMN and canvas.ax is None else 1
+    n_rows, shares = -(-len(shown) // columns), 100 * fit.estimates.theta.mean(axis=0)
+    size = style.WIDTH, 0.6 + n_rows * (0.22 if n_rows <= 30 and columns == 1 else 0.155)
+    figure, axes = canvas.panels(columns, columns, size)
+    font = style.row_font(len(shown)) - 0.5 * (columns - 1)
+    longest = shares[shown].max()
+    for column, ax in enumerate(axes):
+        part = shown[column * n_rows : (column + 1) * n_rows]
+        ax.barh(range(len(part)), shares[part], 0.7, color=style.series_style(0)[0])
+        names = [for_plot(fit.topic_names[k], 32 // columns) for k in part]
+        ax.set_yticks(range(len(part)), names)
+        ax.tick_params(axis="y", length=0, labelsize=font)
+        ax.set(ylim=(n_rows - 0.4, -0.6), xlim=(0, 1.03 * longest))
+        ax.locator_params(axis="x", nbins=5 if columns == 1 else 3)
+        # As tick labels, the words get their room from the layout, whatever the figure's size.
+        beside = ax.secondary_yaxis("right")
+        lists = [for_plot(word_list(words[k], 72 // columns), 72 // columns) for k in part]
+        beside.set_yticks(range(len(part)), lists)
+        beside.tick_params(length=0, labelsize=font)
+        beside.spines["right"].set_visible(False)
+    note = f"The {most} largest of {len(order)} topics" if len(shown) < len(order) else ""
+    canvas.label(figure, "Mean share of a document (%)", note=note)
+    return figure
+
+
+def heatmap(
+    correlation: Floats, names: list[str], labels: list[str], canvas: Canvas, note: str
+) -> "Figure":
+    """Correlated topics are placed next to each other. Columns repeat the rows' order."""
+    n = len(labels)
+    order = _neighbours_together(correlation)
+    values = correlation[np.ix_(order, order)]
+    np.fill_diagonal(values, np.nan)
+    side = float(np.clip(1.6 + 0.3 * n, 2.5, 4.6)) if n <= 40 else 0.085 * max(n, 55)
+    figure, (ax,) = canvas.panels(1, 1, (side + 2.4, side + 1.1))
+    limit = max(np.nanmax(np.abs(values), initial=0), 0.1)
+    image = ax.imshow(values, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="none")
+    font = style.row_font(n) if n <= 40 else 5.5
+    ax.set_yticks(range(n), [for_plot(labels[k], 36) for k in order])
+    ax.set_xticks(range(n), [for_plot(names[k], 20) for k in order], rotation=90)
+    ax.tick_params(length=0, labelsize=font)
+    ax.spines[:].set_visible(False)
+    if n <= _MOST_PRINTED:
+        for row, column in np.argwhere(np.isfinite(values)):
+            value = values[row, column]
+            ink = "white" if abs(value) > 0.6 * limit else "black"
+            text = f"{value:z.2f}".replace("-", "−")
+            ax.text(column, row, text, ha="center", va="center", fontsize=6.5, color=ink)
+    bar = figure.colorbar(image, cax=ax.inset_axes((1.03, 0.2, 0.14 / side, 0.6)))
+    bar.set_label("Correlation of shares", fontsize=style.FONT)
+    bar.ax.tick_params(labelsize=style.FONT, length=2.5)
+    canvas.label(figure, "", note=note)
+    return figure
+
+
+def _neighbours_together(correlation: Floats) -> list[int]:
+    from scipy.cluster import hierarchy  # slow to import
+
+    if len(correlation) < 3:
+        return list(range(len(correlation)))
+    distances = np.clip(1 - np.nan_to_num(correlation[np.triu_indices_from(correlation, 1)]), 0, 2)
+    tree = hierarchy.linkage(distances, "average", optimal_ordering=True)
+    return hierarchy.leaves_list(tree).tolist()

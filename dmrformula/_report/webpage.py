@@ -1,0 +1,212 @@
+"""The report: one page that needs no network, no scripts and no other file."""
+
+import base64
+import html
+import io
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from dmrformula._analysis.convergence import Convergence, complaint
+from dmrformula._fitting.fit import Fit
+from dmrformula._messages import count, listing
+from dmrformula._report import figures, header, methods
+from dmrformula._report.as_html import facts_html, grid_html, list_html
+from dmrformula._report.canvas import Canvas
+from dmrformula._report.escaping import for_html, one_line, shorten
+from dmrformula._report.grid import Block, Column, Grid
+from dmrformula._report.naming import by_share, document_texts, leading_words, typical_documents
+from dmrformula._report.overviews import share_bars
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_EXCERPT, _MOST_OPEN_ROWS, _MOST_EFFECT_PANELS = 500, 60, 6
+_CANVAS = Canvas(detached=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """What the report shows beyond the fit itself. Without draws, `correlation` is empty."""
+
+    fit: Fit
+    convergence: Convergence
+    diagnostics: pd.DataFrame
+    grids: dict[str, Grid]
+    notes: Sequence[str]
+    alpha: float
+    effects: pd.DataFrame
+    curves: dict[str, pd.DataFrame]
+    correlation: pd.DataFrame
+
+
+def webpage(found: Findings, title: str, n_documents: int) -> str:
+    fit = found.fit
+    sections = {
+        "Topics": _topics(fit, n_documents),
+        "Effects": _effects(found),
+        "Coefficients": [_table(found.grids["coefficients"])],
+        "Correlations": _correlations(found),
+        "Diagnostics": _diagnostics(found),
+        "Dropped rows": _dropped(fit.dropped),
+        "Methods": _methods(found),
+    }
+    sections = {name: parts for name, parts in sections.items() if parts}
+    anchors = {name: name.split()[0].lower() for name in sections}
+    links = "".join(f'<a href="#{anchor}">{name}</a>' for name, anchor in anchors.items())
+    facts = [("Formula", fit.encoder.formula), *header.facts(fit, found.convergence)]
+    body = [
+        f"<h1>{for_html(title)}</h1>",
+        f"<nav>{links}</nav>",
+        facts_html(fit.model.title, facts),
+    ]
+    problem = complaint(fit, found.convergence)
+    if problem:
+        body.append(f'<p class="warning">{for_html(problem)}</p>')
+    if notes := [note for note in found.notes if note != problem]:
+        body.append(list_html(notes))
+    for name, parts in sections.items():
+        body += [f'<h2 id="{anchors[name]}">{name}</h2>', *parts]
+    style = files(__package__).joinpath("report.css").read_text(encoding="utf-8")
+    head = [
+        '<meta charset="utf-8">',
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{html.escape(one_line(title))}</title>",
+        f"<style>\n{style}</style>",
+    ]
+    start = ["<!DOCTYPE html>", '<html lang="en"><head>', *head, "</head><body><main>"]
+    return "\n".join([*start, *body, "</main></body></html>", ""])
+
+
+def _topics(fit: Fit, n_documents: int) -> list[str]:
+    probable, distinctive = leading_words(fit, 10), leading_words(fit, 10, "frex")
+    bars = share_bars(fit, None, [words[:7] for words in probable], _CANVAS)
+    parts, shares = [_image(bars, "Topic shares and top words")], fit.estimates.theta.mean(axis=0)
+    if n_documents and fit.texts is None:
+        parts.append(_text("This fit was saved without its text, so there are no examples."))
+    for k in by_share(fit)[: fit.estimates.n_topics - fit.estimates.has_other]:
+        parts += [
+            f'<section class="topic"><h3>{for_html(fit.topic_names[k])} '
+            f'<span class="quiet">{shares[k]:.1%}</span></h3>',
+            f'<p><span class="quiet">Most probable:</span> {for_html(", ".join(probable[k]))}</p>',
+            f'<p><span class="quiet">Most distinctive (FREX):</span> '
+            f"{for_html(', '.join(distinctive[k]))}</p>",
+            *(_examples(fit, k, n_documents) if n_documents and fit.texts is not None else []),
+            "</section>",
+        ]
+    return parts
+
+
+def _examples(fit: Fit, topic: int, n: int) -> list[str]:
+    documents = typical_documents(fit, topic, n)
+    quotes = [
+        f"<blockquote>{for_html(shorten(text, _EXCERPT))}<cite>Row {for_html(label)}, "
+        f"{fit.estimates.theta[d, topic]:.0%} this topic</cite></blockquote>"
+        for d, label, text in zip(
+            documents, fit.index[documents].tolist(), document_texts(fit, documents), strict=True
+        )
+    ]
+    return [quotes[0], *([_folded("More examples", quotes[1:])] if quotes[1:] else [])]
+
+
+def _effects(found: Findings) -> list[str]:
+    fit, parts = found.fit, []
+    if not found.effects.empty:
+        contrast = found.effects.groupby(["variable", "contrast"], sort=False).ngroup()
+        for _, part in found.effects.groupby(contrast // _MOST_EFFECT_PANELS):
+            figure = figures.effect_figure(fit, part, None, found.alpha, _CANVAS)
+            parts.append(_image(figure, "Effects on topic shares"))
+    for name, table in found.curves.items():
+        figure = figures.prediction_figure(fit, table, name, None, found.alpha, _CANVAS)
+        parts.append(_image(figure, f"Expected topic shares over {name}"))
+    return parts + ([_table(found.grids["effects"])] if "effects" in found.grids else [])
+
+
+def _correlations(found: Findings) -> list[str]:
+    if "pairs" not in found.grids:
+        return []
+    figure = figures.correlation_figure(found.fit, found.correlation.to_numpy(), None, _CANVAS)
+    return [_image(figure, "Correlations of topic shares"), _table(found.grids["pairs"])]
+
+
+def _diagnostics(found: Findings) -> list[str]:
+    columns = [
+        Column("share", "share", "number", 3),
+        Column("r_hat", "R-hat", "number"),
+        Column("effective_draws", "effective draws", "number", 0),
+        Column("stability", "stability", "number"),
+        Column("coherence", "coherence", "number", 1),
+        Column("exclusivity", "exclusivity", "number"),
+    ]
+    rows = list(found.diagnostics[[column.name for column in columns]].itertuples())
+    note = (
+        "R-hat should be under 1.1, and effective draws over 100. Stability is 1 when every "
+        "search found the same topic. Higher coherence and exclusivity are better."
+    )
+    grid = Grid(
+        "Topic diagnostics", [Column("topic", "topic"), *columns], [Block("", "", rows)], [note]
+    )
+    if not found.fit.estimates.n_draws:
+        return [_table(grid)]
+    figure = figures.trace_figure(found.fit, found.convergence.rhat, None, None, _CANVAS)
+    return [_table(grid), _image(figure, "Each chain's draws of the topic shares")]
+
+
+def _dropped(dropped: pd.DataFrame) -> list[str]:
+    if dropped.empty:
+        return [_text("No row was left out.")]
+    rows = [
+        [str(reason), f"{len(part):,}", listing(part.index.tolist(), 20)]
+        for reason, part in dropped.groupby("reason", sort=False, observed=True)
+    ]
+    columns = [
+        Column("reason", "reason"),
+        Column("rows", "rows", "number"),
+        Column("index", "index"),
+    ]
+    return [_table(Grid(f"{count(len(dropped), 'row')} left out", columns, [Block("", "", rows)]))]
+
+
+def _methods(found: Findings) -> list[str]:
+    estimators = [] if found.effects.empty else list(found.effects["estimator"].unique())
+    return [
+        _text(methods.paragraph(found.fit, found.convergence, estimators)),
+        facts_html("Settings", methods.settings(found.fit)),
+        "<h3>References</h3>",
+        *map(_text, methods.references(found.fit)),
+    ]
+
+
+def _text(sentence: str) -> str:
+    return f"<p>{for_html(sentence)}</p>"
+
+
+def _table(grid: Grid) -> str:
+    table = f'<div class="scroll">{grid_html(grid)}</div>'
+    n_rows = sum(len(block.rows) for block in grid.blocks)
+    return (
+        table if n_rows <= _MOST_OPEN_ROWS else _folded(f"{grid.title} ({n_rows:,} rows)", [table])
+    )
+
+
+def _folded(label: str, parts: Iterable[str]) -> str:
+    return f"<details><summary>{for_html(label)}</summary>{''.join(parts)}</details>"
+
+
+def _image(figure: "Figure", description: str) -> str:
+    """Text stays text in the SVG, so that the reader's fonts can show any script."""
+    from matplotlib import rc_context
+
+    buffer = io.BytesIO()
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "report"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(buffer, format="svg", metadata={"Date": None})
+    source = f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    width = round(125 * figure.get_figwidth())
+    return f'<img alt="{html.escape(one_line(description))}" width="{width}" src="{source}">'
