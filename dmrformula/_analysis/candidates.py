@@ -11,6 +11,7 @@ from scipy import sparse
 
 from dmrformula._fitting.fit import Fit
 from dmrformula._formula import Design, Variable
+from dmrformula._formula.factors import MAX_DENSE_LEVEL_COLUMNS
 from dmrformula._formula.frames import get_column
 from dmrformula._formula.lists import CONTAINERS, as_series
 from dmrformula._formula.report import Report
@@ -58,12 +59,7 @@ def score_levels(
     design = fit.encoder.encode(table)
 
     own, partners = _columns_reading(design, name)
-    own_dense, own_wide = own[: design.n_dense], own[design.n_dense :]
-    rest = replace(
-        design,
-        dense=design.dense * ~own_dense,
-        wide=sparse.csr_array(design.wide.multiply(~own_wide)),
-    )
+    rest = _only(design, ~own)
     groups = _groups(table, partners)
 
     def candidates(rows: NDArray[np.intp]) -> Design:
@@ -72,11 +68,20 @@ def score_levels(
         return fit.encoder.encode(repeated, quiet=True)
 
     # Words are read under no label of a list, and midway between the levels of a factor: under
-    # its baseline they would lean towards that level.
-    neutral = replace(rest, dense=rest.dense.copy())
-    if own_dense.any():
-        for rows in groups:
-            neutral.dense[rows] += candidates(rows).dense.mean(axis=0) * own_dense
+    # its baseline they would lean towards that level. Very many levels average out near zero.
+    averaged = own.copy()
+    if variable.kind == "list" or len(levels) > MAX_DENSE_LEVEL_COLUMNS:
+        averaged[design.n_dense :] = False
+    neutral = rest
+    if averaged.any():
+        means = [_only(_mean(candidates(rows)), averaged) for rows in groups]
+        place = np.repeat(np.arange(len(groups)), [len(rows) for rows in groups])
+        place = place[np.argsort(np.concatenate(groups))]
+        neutral = replace(
+            rest,
+            dense=rest.dense + np.vstack([mean.dense for mean in means])[place],
+            wide=rest.wide + sparse.vstack([mean.wide for mean in means], format="csr")[place],
+        )
     score = fit.model.candidate_scorer(fit.estimates, corpus, neutral, rng, team)
 
     base, own_coef = rest.predictor(coef), coef * own[:, None]
@@ -87,6 +92,19 @@ def score_levels(
         for d in rows[has_words[rows]]:
             scores[d] = score(int(d), base[d] + offsets)
     return scores
+
+
+def _only(design: Design, kept: NDArray[np.bool_]) -> Design:
+    """The design with its other columns set to zero."""
+    wide = design.wide.copy()
+    wide.data *= kept[design.n_dense :][wide.indices]
+    wide.eliminate_zeros()
+    return replace(design, dense=design.dense * kept[: design.n_dense], wide=wide)
+
+
+def _mean(design: Design) -> Design:
+    wide = sparse.csr_array(design.wide.sum(axis=0).reshape(1, -1) / design.n_rows)
+    return replace(design, dense=design.dense.mean(axis=0, keepdims=True), wide=wide)
 
 
 def _columns_reading(design: Design, name: str) -> tuple[NDArray[np.bool_], list[str]]:
@@ -119,8 +137,7 @@ def mean_row(fit: Fit, features: Mapping[str, Any]) -> Design:
             chosen = _one_value(find_variable(fit, name), value)
             frame[name] = chosen.iloc[np.zeros(len(frame), np.intp)].set_axis(frame.index)
         design = fit.encoder.encode(frame, quiet=True)
-    wide = sparse.csr_array(design.wide.sum(axis=0).reshape(1, -1) / design.n_rows)
-    return replace(design, dense=design.dense.mean(axis=0, keepdims=True), wide=wide)
+    return _mean(design)
 
 
 def _one_value(variable: Variable, value: Any) -> pd.Series:

@@ -45,7 +45,15 @@ class NewText:
             warn(f"The new data have no word of the vocabulary in {rows}; {consequence}.")
 
 
-def new_frame(newdata: Any) -> pd.DataFrame:
+def new_frame(fit: Fit, newdata: Any) -> pd.DataFrame:
+    if isinstance(newdata, str | list | tuple | pd.Series):
+        names = ", ".join(
+            f"{x!r}: [...]" for x in (*fit.encoder.text_columns, *fit.encoder.variables)
+        )
+        raise TypeError(
+            f"newdata must be a data frame or a dict of columns, such as {{{names}}}, not a "
+            f"{type(newdata).__name__}. For one row use df.iloc[[0]], and for one column df[[name]]."
+        )
     frame = as_frame(newdata)
     if not len(frame):
         raise ValueError("The new data have no rows.")

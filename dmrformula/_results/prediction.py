@@ -56,7 +56,7 @@ class PredictionMethods(Base):
         """
         design, index = self._fit.design, self._fit.index
         if newdata is not None:
-            frame = new_frame(newdata)
+            frame = new_frame(self._fit, newdata)
             design, index = self._fit.encoder.encode(frame), frame.index
         return pd.DataFrame(self._from_covariates(design, kind), index.copy(), self._topics)
 
@@ -87,7 +87,7 @@ class PredictionMethods(Base):
         DataWarning
             With the number of tokens that the vocabulary lacks; and as `predict` does.
         """
-        fit, frame, generator = self._fit, new_frame(newdata), make_rng(rng)
+        fit, frame, generator = self._fit, new_frame(self._fit, newdata), make_rng(rng)
         design = fit.encoder.encode(frame) if check_flag("use_covariates", use_covariates) else None
         text = read_text(fit, frame)
         text.warn_of_unknown_words()

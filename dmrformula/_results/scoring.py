@@ -97,7 +97,7 @@ class ScoreMethods(Base):
         if draws is not None and method != "empirical":
             raise ValueError("draws applies only to method='empirical'.")
         draws = _DEFAULT_DRAWS if draws is None else check_whole("draws", draws, 1, 10**6)
-        fit, frame, generator = self._fit, new_frame(newdata), make_rng(rng)
+        fit, frame, generator = self._fit, new_frame(self._fit, newdata), make_rng(rng)
         design, text = fit.encoder.encode(frame), read_text(fit, frame)
         least = 2 if method == "completion" else 1
         if text.corpus.lengths.max() < least:
@@ -143,7 +143,7 @@ class ScoreMethods(Base):
             ``.idxmax(axis=1)`` gives the best levels, and ``.rank(axis=1, ascending=False)`` the
             ranks. A document without a known word has 0 for every level.
         """
-        fit, frame, generator = self._fit, new_frame(newdata), make_rng(rng)
+        fit, frame, generator = self._fit, new_frame(self._fit, newdata), make_rng(rng)
         chosen = with_levels(fit, variable)
         text = read_text(fit, frame)
         scores = score_levels(fit, chosen, frame, text.corpus, generator, Team())

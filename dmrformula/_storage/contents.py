@@ -100,7 +100,7 @@ def save_fit(fit: Fit, path: Path) -> None:
 def _split_estimates(estimates: Estimates) -> tuple[dict[str, Any], dict[str, NDArray]]:
     """What goes in the record, where a dict of arrays is a list of their names; and the arrays."""
     scalars: dict[str, Any] = {}
-    arrays = {}
+    arrays: dict[str, NDArray] = {}
     for field in fields(estimates):
         name, value = field.name, getattr(estimates, field.name)
         if isinstance(value, dict):

@@ -1,0 +1,217 @@
+import copy
+import os
+import pickle
+import subprocess
+import sys
+import tracemalloc
+from dataclasses import fields, replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+from dmrformula import DataWarning, Results, Sampling, datasets, dmr, load
+from dmrformula._fitting.fit import Fit
+from dmrformula._storage import container
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::dmrformula.ConvergenceWarning"),
+    pytest.mark.filterwarnings("ignore:.*(fitted edges|The file leaves out|vocabulary lacks)"),
+]
+QUICK = {"n_topics": 3, "cores": 1, "progress": False, "rng": 1}
+QUICK["sampling"] = Sampling(starts=1, sweeps=20, chains=2, tune=10, draws=10)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "fit.nc"
+
+
+@pytest.fixture(scope="module")
+def data():
+    return datasets.simulate_papers(60)
+
+
+def assert_same(a, b):
+    if isinstance(a, pd.DataFrame):
+        pd.testing.assert_frame_equal(a, b, check_exact=True)
+    elif isinstance(a, pd.Index):
+        pd.testing.assert_index_equal(a, b)
+    elif isinstance(a, np.ndarray):
+        np.testing.assert_array_equal(a, b, strict=True)
+    elif isinstance(a, dict):
+        assert list(a) == list(b)
+        for key in a:
+            assert_same(a[key], b[key])
+    elif hasattr(a, "to_state"):
+        assert a.to_state() == b.to_state()
+    elif hasattr(a, "toarray"):
+        assert_same(a.toarray(), b.toarray())
+    elif hasattr(a, "__dataclass_fields__"):
+        for field in fields(a):
+            assert_same(getattr(a, field.name), getattr(b, field.name))
+    elif hasattr(a, "infer_shares"):
+        assert type(a) is type(b)
+    else:
+        assert a == b
+
+
+def test_every_part_of_a_fit_comes_back(fit, path):
+    fit.save(path, include_text=True)
+    assert isinstance(load(path)._fit, Fit)
+    assert_same(fit._fit, load(path)._fit)
+
+
+@pytest.mark.parametrize("right", ["1", "authors - 1", "C(venue, Sum) * s(year) + authors:year"])
+@pytest.mark.parametrize("draws", [0, 10])
+def test_designs_with_empty_parts(data, path, right, draws):
+    sampling = replace(QUICK["sampling"], draws=draws)
+    fit = dmr(f"text ~ {right}", data, **QUICK | {"sampling": sampling})
+    fit.save(path, include_text=True)
+    assert_same(fit._fit, load(path)._fit)
+
+
+@pytest.mark.filterwarnings("ignore::dmrformula.DataWarning")
+def test_labels_dropped_rows_clusters_and_huge_seeds(data, path):
+    moments = pd.date_range("2020", periods=60, tz="Asia/Tokyo")
+    odd = data.set_axis(pd.MultiIndex.from_arrays([["é\0", "\U0001f600"] * 30, moments]))
+    odd = odd.assign(year=odd.year.where(odd.year != 2010), g=np.arange(60) % 12)
+    fit = dmr("text ~ year", odd, cluster="g", **QUICK | {"rng": 2**100})
+    assert len(fit.dropped)
+    fit.save(path, include_text=True)
+    assert_same(fit._fit, load(path)._fit)
+    fit.save(path, columns=[])
+    assert str(load(path).summary()) == str(fit.summary())
+
+
+@pytest.mark.parametrize("kind", [list, tuple, np.array, pd.Series])
+def test_token_lists(data, path, kind):
+    cells = np.fromiter((kind(text.split()) for text in data.text), object)
+    fit = dmr("text ~ venue", data.assign(text=cells), **QUICK)
+    fit.save(path, include_text=True)
+    assert load(path)._fit.texts.text.tolist() == [text.split() for text in data.text]
+
+
+def test_a_fresh_process_gives_the_same_output(fit, papers, path):
+    report = """
+new = datasets.simulate_papers(300)[100:110]
+parts = fit.summary(), fit.predict(new), fit.transform(new, rng=1), fit.tidy(), fit.top_words()
+output = "".join(x.to_csv() if hasattr(x, "to_csv") else str(x) for x in parts)
+"""
+    fit.save(path)
+    script = f"from dmrformula import *\nfit = load({str(path)!r}){report}print(ascii(output))"
+    child = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    names = {"fit": fit, "datasets": datasets}
+    exec(report, names)
+    assert child.stdout.strip() == ascii(names["output"]), child.stderr
+
+
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))]
+)
+def test_pickle_and_copy(fit, papers, clone):
+    twin = clone(fit)
+    assert_same(fit._fit, twin._fit)
+    assert_same(twin.transform(papers[100:103], rng=1), fit.transform(papers[100:103], rng=1))
+
+
+def test_other_tools_read_the_file(dmr_fit, path):
+    dmr_fit.save(path)
+    tree = xr.load_datatree(path)
+    assert tree["estimates/phi"].dims == ("topic", "word")
+    np.testing.assert_array_equal(tree["estimates/coef"], dmr_fit.params)
+
+
+def test_the_callers_code_is_named_and_asked_for(data, path):
+    def decade(year):
+        return year // 10
+
+    cutoff = 2005  # noqa: F841 (the formula reads it)
+    fit = dmr("text ~ decade(year) + I(year > cutoff)", data, tokenizer=str.split, **QUICK)
+    with pytest.warns(DataWarning, match=r"context=\{'decade': decade, 'tokenizer'"):
+        fit.save(path)
+    with pytest.raises(ValueError, match=r"context=\{'decade': decade\}"):
+        load(path)
+    with pytest.raises(ValueError, match="no longer gives the fitted rows the values they had"):
+        load(path, context={"decade": np.sqrt})
+    with pytest.raises(ValueError, match="tokenizer could not be saved"):
+        load(path, context={"decade": decade}).transform(data[:2])
+    again = load(path, context={"decade": decade, "tokenizer": str.split})
+    assert_same(again.transform(data[:2], rng=1), fit.transform(data[:2], rng=1))
+
+
+def test_code_in_a_file_runs_only_with_consent(data, path):
+    term = "I(year.apply(lambda y: y % 4))"
+    fit = dmr(f"text ~ {term}", data, **QUICK)
+    with pytest.warns(DataWarning, match=r"y % 4\)\)': True"):
+        fit.save(path)
+    with pytest.raises(ValueError, match="would run the Python code"):
+        load(path)
+    assert_same(load(path, context={term: True}).predict(data), fit.predict(data))
+
+
+def test_a_failed_save_leaves_the_old_file(dmr_fit, path, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    path.write_bytes(b"older")
+    monkeypatch.setattr(container, "to_bytes", interrupt)  # after the arrays are written
+    with pytest.raises(KeyboardInterrupt):
+        dmr_fit.save(path)
+    assert [file.read_bytes() for file in path.parent.iterdir()] == [b"older"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="file modes and links")
+def test_overwriting_keeps_the_mode_and_follows_links(dmr_fit, path):
+    path.touch(0o600)
+    link = path.with_name("latest.nc")
+    link.symlink_to(path)
+    dmr_fit.save(link)
+    load(path).save(str(path))
+    assert link.is_symlink()
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert_same(load(link).params, dmr_fit.params)
+
+
+def test_bad_paths(dmr_fit, path):
+    with pytest.raises(FileNotFoundError, match="there is no folder"):
+        dmr_fit.save(path / "fit.nc")
+    with pytest.raises(IsADirectoryError, match="Give a file name"):
+        dmr_fit.save(path.parent)
+    with pytest.raises(TypeError, match="must be a file name"):
+        dmr_fit.save(None)
+    with pytest.raises(FileNotFoundError, match=r"fit\.nc"):
+        load(path)
+    with pytest.raises(IsADirectoryError, match="is a folder"):
+        load(path.parent)
+
+
+def test_large_draws_are_not_copied(dmr_fit, path):
+    estimates = dmr_fit._fit.estimates
+    big = np.arange(2 * 4_000_000, dtype=float).reshape(2, 4000, 1000).transpose(0, 2, 1)
+    estimates = replace(estimates, traces={**estimates.traces, "big": big})
+    large = Results(replace(dmr_fit._fit, estimates=estimates))
+    dmr_fit.save(path)  # The imports are not part of the count.
+    tracemalloc.start()
+    try:
+        large.save(path)
+        saving = tracemalloc.get_traced_memory()[1]
+        loaded = load(path)
+        loading = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert saving < 0.35 * big.nbytes
+    assert loading < 1.2 * big.nbytes
+    assert np.array_equal(loaded._fit.estimates.traces["big"], big)
+
+
+def test_gadarian_fits_and_saves_as_it_is(shared_data, path):
+    survey = shared_data("gadarian")
+    fit = dmr("open.ended.response ~ treatment * pid_rep", survey, **QUICK)
+    assert fit.doc_topics.index.equals(survey.index)
+    fit.save(path)
+    assert_same(load(path).predict(survey), fit.predict())
+    content = path.read_bytes()
+    answers = survey["open.ended.response"]
+    assert not any(answer[:30].encode() in content for answer in answers if len(answer) > 30)
