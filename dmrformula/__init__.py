@@ -4,9 +4,14 @@ from importlib.metadata import version as _version
 
 from dmrformula import datasets
 from dmrformula._api import dmr
+from dmrformula._loading import load
 from dmrformula._messages import ConvergenceWarning, DataWarning
 from dmrformula._results import Results
 from dmrformula._settings import Prior, Sampling
+from dmrformula._studies.cross_validation import cross_validate
+from dmrformula._studies.permutation import permutation_test
+from dmrformula._studies.search import search_topics
+from dmrformula._studies.splitting import split_sample
 
 __version__ = _version("dmrformula")
 __all__ = [
@@ -15,6 +20,11 @@ __all__ = [
     "Prior",
     "Results",
     "Sampling",
+    "cross_validate",
     "datasets",
     "dmr",
+    "load",
+    "permutation_test",
+    "search_topics",
+    "split_sample",
 ]

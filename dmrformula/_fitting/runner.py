@@ -1,12 +1,16 @@
 """Where independent tasks run, with one progress bar over them."""
 
 import os
+import pickle
+import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from threading import Event, Lock
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import psutil
 from threadpoolctl import threadpool_limits
@@ -14,7 +18,9 @@ from tqdm.auto import tqdm
 
 from dmrformula._models.team import Team
 
-Shared, Item, Result = TypeVar("Shared"), TypeVar("Item"), TypeVar("Result")
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def available_cores() -> int:
@@ -38,13 +44,33 @@ class Progress:
         self._bar.close()
 
 
-@dataclass(frozen=True)
-class Runner:
-    """Runs tasks on `cores` local threads, or on `executor`."""
+class _SerialBlas:
+    """Holds BLAS to one thread while any task of this process runs.
 
-    cores: int
-    executor: Executor | None
-    progress: Progress
+    The limit is the whole process's, so overlapping tasks must not each set and restore it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._holders = Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._limits = threadpool_limits(1, user_api="blas")
+            self._holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._limits.restore_original_limits()
+
+
+_serial_blas = _SerialBlas()
+
+
+class Runner(Protocol):
+    """A place to run tasks."""
 
     def map(
         self,
@@ -53,31 +79,94 @@ class Runner:
         items: Sequence[Item],
         *,
         stage: str,
-        steps: int,
+        steps: int | Sequence[int],
     ) -> list[Result]:
         """Return ``task(shared, item, team)`` for each item, which counts as `steps` on the bar."""
+
+
+@dataclass(frozen=True)
+class Nested:
+    """Runs a task's own tasks on its team, so that a refit within a study adds no threads."""
+
+    team: Team
+
+    def map(
+        self, task: Callable, shared: Any, items: Sequence, *, stage: str, steps: Any
+    ) -> list[Any]:
+        team = replace(self.team, size=max(self.team.size // len(items), 1))
+        return self.team.map(lambda i: task(shared, items[i], team), len(items))
+
+
+@dataclass(frozen=True)
+class _Threads:
+    """Runs tasks on this machine's `cores`."""
+
+    cores: int
+    progress: Progress
+
+    def map(
+        self, task: Callable, shared: Any, items: Sequence, *, stage: str, steps: Any
+    ) -> list[Any]:
         self.progress.stage = stage
-        if self.executor is not None:
-            futures = [self.executor.submit(_run_alone, task, shared, item) for item in items]
-            return _gather(futures, lambda: self.progress.advance(steps))
         side_by_side = min(self.cores, len(items))
         # Even one task gets its own thread, so that this one is free to hear Ctrl-C.
-        leaders = ThreadPoolExecutor(side_by_side)
+        leaders, helpers = ThreadPoolExecutor(side_by_side), ThreadPoolExecutor(self.cores)
+        team = Team(self.cores // side_by_side, helpers, Event(), self.progress.advance)
         try:
-            with self._team(self.cores // side_by_side) as team:
+            with _serial_blas:
                 return _gather([leaders.submit(task, shared, item, team) for item in items])
         finally:
+            team.stop.set()
             leaders.shutdown(wait=False, cancel_futures=True)
-
-    @contextmanager
-    def _team(self, size: int) -> Iterator[Team]:
-        helpers, stop = ThreadPoolExecutor(self.cores), Event()
-        try:
-            with threadpool_limits(1):
-                yield Team(size, helpers, stop, self.progress.advance)
-        finally:
-            stop.set()
             helpers.shutdown(wait=False)
+
+
+@dataclass(frozen=True)
+class _Elsewhere:
+    """Runs tasks on the user's executor, each on one thread."""
+
+    executor: Executor
+    progress: Progress
+
+    def map(
+        self, task: Callable, shared: Any, items: Sequence, *, stage: str, steps: Any
+    ) -> list[Any]:
+        self.progress.stage = stage
+        each = steps if isinstance(steps, Sequence) else [steps] * len(items)
+        # Threads of this process can hear the order to stop; other workers finish their task.
+        stop = Event() if isinstance(self.executor, ThreadPoolExecutor) else None
+        try:
+            futures = [self._submit(partial(_alone, task, item, stop), shared) for item in items]
+            sizes = dict(zip(futures, each, strict=True))
+            return _gather(futures, lambda future: self.progress.advance(sizes[future]))
+        finally:
+            if stop is not None:
+                stop.set()
+
+    def _submit(self, job: Callable, shared: Any) -> Future:
+        return self.executor.submit(job, shared)
+
+
+@dataclass(frozen=True)
+class _Dask(_Elsewhere):
+    """Sends what tasks share to the cluster once, and lets workers copy it from each other."""
+
+    sent: dict[int, tuple[Any, Any]]
+
+    def _submit(self, job: Callable, shared: Any) -> Future:
+        with warnings.catch_warnings():
+            # Dask advises scattering instead, but scattered data die with their workers, whereas
+            # the scheduler can run a task again.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            if id(shared) not in self.sent:
+                # No public way leads from Dask's executor to its client.
+                client, options = vars(self.executor)["_client"], vars(self.executor)["_kwargs"]
+                packed = pickle.dumps(shared, pickle.HIGHEST_PROTOCOL)
+                remote = client.submit(bytes, packed, **options | {"pure": False})
+                self.sent[id(shared)] = shared, remote
+            return self.executor.submit(
+                partial(_unpacking, job), self.sent[id(shared)][1], pure=False
+            )
 
 
 @contextmanager
@@ -85,19 +174,38 @@ def running(
     total: int, cores: int | None, executor: Executor | None, show_progress: bool
 ) -> Iterator[Runner]:
     """A runner whose bar has `total` steps."""
-    progress = Progress(total, show_progress)
+    progress, sent = Progress(total, show_progress), dict[int, tuple[Any, Any]]()
     try:
-        yield Runner(cores or available_cores(), executor, progress)
+        if executor is None:
+            yield _Threads(cores or available_cores(), progress)
+        elif _is_dask(executor):
+            yield _Dask(executor, progress, sent)
+        else:
+            yield _Elsewhere(executor, progress)
     finally:
         progress.close()
+        for _, remote in sent.values():
+            remote.release()
 
 
-def _run_alone(task: Callable[[Shared, Item, Team], Result], shared: Shared, item: Item) -> Result:
-    with threadpool_limits(1):
-        return task(shared, item, Team())
+def _is_dask(executor: Executor) -> bool:
+    module = sys.modules.get("distributed.cfexecutor")  # never import Dask for those without it
+    known = module is not None and isinstance(executor, module.ClientExecutor)
+    return known and {"_client", "_kwargs"} <= vars(executor).keys()
 
 
-def _gather(futures: list[Future], on_done: Callable[[], object] = lambda: None) -> list[Any]:
+def _unpacking(job: Callable[[Any], Result], packed: bytes) -> Result:
+    return job(pickle.loads(packed))
+
+
+def _alone(
+    task: Callable[[Shared, Item, Team], Result], item: Item, stop: Event | None, shared: Shared
+) -> Result:
+    with _serial_blas:
+        return task(shared, item, Team(stop=stop or Event()))
+
+
+def _gather(futures: list[Future], on_done: Callable[[Future], object] = id) -> list[Any]:
     """All results in order, or the first error as soon as it happens."""
     pending = set(futures)
     try:
@@ -106,7 +214,7 @@ def _gather(futures: list[Future], on_done: Callable[[], object] = lambda: None)
             done, pending = wait(pending, timeout=0.2, return_when=FIRST_COMPLETED)
             for future in done:
                 future.result()
-                on_done()
+                on_done(future)
     finally:
         for future in pending:
             future.cancel()

@@ -1,0 +1,126 @@
+"""Comparing formulas on held-out text."""
+
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Executor
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dmrformula._analysis.intervals import check_alpha
+from dmrformula._api import Request, Seed, check_resources, resolve_seed
+from dmrformula._fitting.runner import running
+from dmrformula._formula import capture_caller
+from dmrformula._settings import Prior, Sampling
+from dmrformula._studies.folds import Folds, paired, tabulate
+from dmrformula._studies.problems import check_room, portable, pose_together
+from dmrformula._text import TextOptions
+
+
+def cross_validate(
+    formulas: str | Iterable[str],
+    data: Any,
+    *,
+    folds: int = 5,
+    method: str = "completion",
+    alpha: float = 0.05,
+    n_topics: int | None = None,
+    correlated: bool = False,
+    stop_words: str | Iterable[str] | None = "auto",
+    min_df: int | float | str = "auto",
+    max_df: int | float = 1.0,
+    stem: str | None = None,
+    tokenizer: Callable[[str], Iterable[str]] | None = None,
+    missing: str = "drop",
+    cluster: str | None = None,
+    prior: Prior = Prior(),
+    sampling: Sampling = Sampling(),
+    cores: int | None = None,
+    executor: Executor | None = None,
+    progress: bool = True,
+    context: Mapping[str, Any] | None = None,
+    rng: Seed = None,
+) -> pd.DataFrame:
+    """Compare formulas by how well they predict held-out text.
+
+    Every formula gets the same rows, vocabulary, folds and seeds.
+
+    Parameters
+    ----------
+    formulas
+        Formulas with the same left side. The others are compared with the first.
+    data
+        As in `dmr`. Only the rows that are complete for every formula are used.
+    folds
+        Each is held out once, so there are this many fits of each formula.
+    method
+        ``"completion"`` or ``"empirical"``, as in `Results.evaluate`.
+    alpha
+        The significance level of the intervals.
+    cluster
+        A column whose groups stay whole within folds.
+    n_topics, correlated, stop_words, min_df, max_df, stem, tokenizer, missing, prior, sampling
+        As in `dmr`.
+    cores, executor, progress, context, rng
+        As in `dmr`. Each fit is one task.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each ``formula``: its ``perplexity`` (lower is better), ``loglik`` and
+        ``n_tokens`` over all folds; and ``difference``, its gain over the first formula in log
+        likelihood per token (higher is better), with ``std_error``, ``statistic``, ``p_value``,
+        ``conf_low`` and ``conf_high`` from the spread of that gain over the folds.
+
+    Examples
+    --------
+    >>> from dmrformula import cross_validate, datasets
+    >>> formulas = ["text ~ 1", "text ~ C(venue)"]
+    >>> scores = cross_validate(formulas, datasets.simulate_papers(), n_topics=6, rng=1)
+    >>> bool(scores["conf_low"][1] > 0)
+    True
+    """
+    names = capture_caller(context, 1)
+    formulas = _checked_formulas(formulas)
+    if not isinstance(method, str) or method not in ("completion", "empirical"):
+        raise ValueError(f"method must be 'completion' or 'empirical', not {method!r}.")
+    check_alpha(alpha)
+    text = TextOptions(stop_words, min_df, max_df, stem, tokenizer)
+    request = Request.checked(n_topics, correlated, text, missing, cluster, prior, sampling)
+    check_resources(cores, executor, progress)
+    seed = resolve_seed(rng)
+    problems = [portable(problem) for problem in pose_together(request, formulas, data, names)]
+    study = Folds.draw(problems, folds, method, seed)
+    check_room(problems, cores, executor is None)
+
+    tasks = study.tasks()
+    steps = [problems[i].schedule.total_sweeps for i, _ in tasks]
+    with running(sum(steps), cores, executor, progress) as runner:
+        scores = runner.map(Folds.score, study, tasks, stage="cross-validating", steps=steps)
+    loglik, n_tokens = tabulate(scores, folds)
+    columns = {
+        "formula": formulas,
+        "perplexity": np.exp(-loglik.sum(axis=1) / n_tokens.sum()),
+        "loglik": loglik.sum(axis=1),
+        "n_tokens": int(n_tokens.sum()),
+        **paired(loglik, n_tokens, 0).columns(alpha),
+    }
+    return pd.DataFrame(columns).rename(columns={"estimate": "difference"})
+
+
+def _checked_formulas(formulas: Any) -> list[str]:
+    if isinstance(formulas, str):
+        return [formulas]
+    unordered = isinstance(formulas, Mapping | set | frozenset | pd.DataFrame)
+    if unordered or not isinstance(formulas, Iterable):
+        raise TypeError(
+            "formulas must be a list, such as ['text ~ 1', 'text ~ C(venue)'], "
+            f"not {type(formulas).__name__}."
+        )
+    formulas = list(formulas)
+    if not formulas:
+        raise ValueError("formulas is empty. Give at least one, such as 'text ~ C(venue)'.")
+    for position, formula in enumerate(formulas):
+        if formula in formulas[:position]:
+            raise ValueError(f"formulas has {formula!r} twice. Give each once.")
+    return formulas

@@ -1,0 +1,164 @@
+"""Testing a variable by refitting on shuffles of it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dmrformula._analysis.convergence import complaint
+from dmrformula._api import Problem, Request, Seed, check_resources, resolve_seed
+from dmrformula._fitting.runner import Nested, running
+from dmrformula._formula import capture_caller
+from dmrformula._messages import ConvergenceWarning, count, warn
+from dmrformula._models.estimates import Floats
+from dmrformula._models.team import Team
+from dmrformula._results import Results
+from dmrformula._settings import Prior, Sampling, check_whole
+from dmrformula._studies.problems import check_room, child_seeds, portable
+from dmrformula._studies.shuffling import Shuffle, strengths
+from dmrformula._text import TextOptions
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PermutationTest:
+    """Whether a variable moves topic shares more than shuffles of it do.
+
+    Attributes
+    ----------
+    variable, shuffled
+        What was shuffled, and a phrase that says how.
+    statistic
+        The largest of the topics' statistics in the real data.
+    pvalue
+        The share of all fits, the real one included, whose statistic is at least as large.
+    null
+        The statistic of each shuffle.
+    table
+        By topic: its ``words``, its ``statistic``, and a ``p_value`` against `null`, which thus
+        allows for looking at every topic.
+    fit
+        The fit to the real data, as `dmr` gives it for the same `rng`.
+    """
+
+    variable: str
+    shuffled: str
+    statistic: float
+    pvalue: float
+    null: Floats
+    table: pd.DataFrame
+    fit: Results
+
+    def __repr__(self) -> str:
+        strongest = self.table.nlargest(10, "statistic").rename_axis(None)
+        rest = len(self.table) - len(strongest)
+        return "\n".join(
+            [
+                f"Permutation test of {self.variable}: {count(self.null.size, 'shuffle')} "
+                f"{self.shuffled}",
+                f"  statistic  {self.statistic:.3f} (shuffles: median {np.median(self.null):.3f}, "
+                f"largest {self.null.max():.3f})",
+                f"  p-value    {self.pvalue:.3g} (the smallest possible is "
+                f"{1 / (1 + self.null.size):.3g})",
+                "",
+                strongest.to_string(float_format="{:.3f}".format),
+                *[f"... and {count(rest, 'weaker topic')} in .table"] * bool(rest),
+            ]
+        )
+
+
+def permutation_test(
+    formula: str,
+    data: Any,
+    *,
+    variable: str,
+    permutations: int = 99,
+    n_topics: int | None = None,
+    correlated: bool = False,
+    stop_words: str | Iterable[str] | None = "auto",
+    min_df: int | float | str = "auto",
+    max_df: int | float = 1.0,
+    stem: str | None = None,
+    tokenizer: Callable[[str], Iterable[str]] | None = None,
+    missing: str = "drop",
+    cluster: str | None = None,
+    prior: Prior = Prior(),
+    sampling: Sampling = Sampling(),
+    cores: int | None = None,
+    executor: Executor | None = None,
+    progress: bool = True,
+    context: Mapping[str, Any] | None = None,
+    rng: Seed = None,
+) -> PermutationTest:
+    """Test whether a variable moves topic shares, by refitting on shuffles of it.
+
+    Every shuffle finds its own topics, so the test allows for topics being shaped by the variable.
+    A topic's statistic is the root mean square part of its expected share that only the variable
+    explains, over ``sqrt(m * (1 - m))`` for a mean share m. A fit's statistic is the largest of
+    these. The test is exact if the variable was randomised in the way that it is shuffled.
+
+    Parameters
+    ----------
+    formula, data
+        As in `dmr`.
+    variable
+        A column on the formula's right side, of any kind. All terms that read it move together.
+    permutations
+        Shuffles, each with a whole fit. The smallest p-value is ``1 / (permutations + 1)``.
+    cluster
+        If `variable` is constant within clusters, whole clusters exchange their values. Otherwise
+        it is shuffled within each cluster.
+    n_topics, correlated, stop_words, min_df, max_df, stem, tokenizer, missing, prior, sampling
+        As in `dmr`. ``Sampling(draws=0)`` is quicker, and the test stays valid.
+    cores, executor, progress, context, rng
+        As in `dmr`. Each shuffle is one task.
+
+    Returns
+    -------
+    PermutationTest
+        Has ``pvalue``, ``statistic``, the shuffles' statistics in ``null``, a ``table`` by topic,
+        and the ``fit`` to the real data.
+
+    Examples
+    --------
+    >>> from dmrformula import Sampling, datasets, permutation_test
+    >>> papers, quick = datasets.simulate_papers(300), Sampling(starts=1, sweeps=200, draws=0)
+    >>> permutation_test("text ~ venue", papers, variable="venue", sampling=quick, rng=1).pvalue
+    0.01
+    """
+    names = capture_caller(context, 1)
+    permutations = check_whole("permutations", permutations, 1, 10**6)
+    text = TextOptions(stop_words, min_df, max_df, stem, tokenizer)
+    request = Request.checked(n_topics, correlated, text, missing, cluster, prior, sampling)
+    check_resources(cores, executor, progress)
+    seed = resolve_seed(rng)
+    problem = request.pose(formula, data, names)
+    shuffle = Shuffle.of(problem.rows, variable, cluster)
+    check_room([problem], cores, executor is None)
+    own, seeds = child_seeds(seed, permutations)
+    shuffle.apply(problem.rows, own)  # A formula that cannot take it should fail before any fit.
+
+    steps = problem.schedule.total_sweeps
+    with running(steps * (1 + permutations), cores, executor, progress) as runner:
+        fit = Results(problem.solve(seed, runner))
+        shared = portable(problem), shuffle
+        null: Floats = np.array(runner.map(_refit, shared, seeds, stage="shuffling", steps=steps))
+    if message := complaint(fit._fit, fit._convergence):
+        warn(message, ConvergenceWarning)
+
+    observed = strengths(fit._fit, variable)[: fit.n_topics]
+    p_values = (1 + (null[:, None] >= observed).sum(axis=0)) / (1 + permutations)
+    words = fit.top_words(5).iloc[: fit.n_topics].agg(", ".join, axis=1)
+    table = pd.DataFrame({"words": words, "statistic": observed, "p_value": p_values})
+    overall = float(observed.max()), float(p_values.min())
+    return PermutationTest(variable, shuffle.description, *overall, null, table, fit)
+
+
+def _refit(shared: tuple[Problem, Shuffle], seed: int, team: Team) -> float:
+    problem, shuffle = shared
+    rows = shuffle.apply(problem.rows, np.random.default_rng(seed))
+    fit = replace(problem, rows=rows).solve(seed, Nested(team))
+    named = fit.estimates.n_topics - fit.estimates.has_other
+    return float(strengths(fit, shuffle.variable)[:named].max())

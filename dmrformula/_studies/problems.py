@@ -1,0 +1,119 @@
+"""Encoding the data once, and posing the smaller problems that a study refits."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dmrformula._api import Problem, Request
+from dmrformula._fitting.planning import Size, check_memory, plan_schedule
+from dmrformula._fitting.runner import available_cores
+from dmrformula._formula import Prepared, as_frame, prepare
+from dmrformula._messages import count, listing, warn
+from dmrformula._text import Corpus, PreparedText, build_corpus
+from dmrformula._text.numbering import renumber, token_counts
+
+Rows = NDArray[np.intp]
+
+
+def pose_together(
+    request: Request, formulas: Sequence[str], data: Any, names: Mapping[str, Any]
+) -> list[Problem]:
+    """One problem for each formula, all on the same rows and sharing one corpus."""
+    table = as_frame(data)
+    options: dict[str, Any] = {"missing": request.missing, "cluster": request.cluster}
+    prepared = [prepare(formula, table, context=names, **options) for formula in formulas]
+    texts = dict.fromkeys(" + ".join(rows.encoder.text_columns) for rows in prepared)
+    if len(texts) > 1:
+        raise ValueError(
+            f"The formulas model different texts ({listing(texts)}), so their scores would not "
+            "compare. Give them all the same left side."
+        )
+    common = reduce(np.intersect1d, [rows.kept for rows in prepared])
+    if common.size < 2:
+        raise ValueError(
+            "Too few rows are complete for all the formulas. Fill in missing values, or leave out "
+            "the formula with the most."
+        )
+    if any(rows.kept.size > common.size for rows in prepared):
+        warn(f"Every formula is judged on the {count(common.size, 'row')} complete for all.")
+    prepared = [take_rows(rows, np.searchsorted(rows.kept, common)) for rows in prepared]
+    text = build_corpus(prepared[0].texts, request.text)
+    return [planned(request, rows, text) for rows in prepared]
+
+
+def planned(request: Request, rows: Prepared, text: PreparedText) -> Problem:
+    size = Size.of(text.corpus, rows.design, request.model.planned_topics(request.n_topics))
+    return Problem(request, rows, text, size, plan_schedule(request.model, request.sampling, size))
+
+
+def portable(problem: Problem) -> Problem:
+    """Without the raw text and unused columns, which a refit does not need."""
+    rows, request = problem.rows, problem.request
+    bare = replace(rows, texts=rows.texts[[]], extras=rows.extras[[]])
+    # The text is encoded already, and a custom tokenizer may not survive pickling.
+    request = replace(request, text=replace(request.text, tokenizer=None))
+    return replace(problem, request=request, rows=bare)
+
+
+def check_room(problems: Sequence[Problem], cores: int | None, local: bool) -> None:
+    """Refuse refits that this machine's memory cannot hold. A cluster's memory is unknown."""
+    for problem in problems if local else ():
+        check_memory(problem.size, problem.schedule, cores or available_cores())
+
+
+def take_rows(rows: Prepared, chosen: Rows) -> Prepared:
+    """Some of the rows, with the encoding of all."""
+    return replace(
+        rows,
+        design=rows.design.take(chosen),
+        texts=rows.texts.iloc[chosen],
+        frame=rows.frame.iloc[chosen].reset_index(drop=True),
+        extras=rows.extras.iloc[chosen].reset_index(drop=True),
+        index=rows.index[chosen],
+        kept=rows.kept[chosen],
+        clusters=None if rows.clusters is None else pd.factorize(rows.clusters[chosen])[0],
+    )
+
+
+def split_text(text: PreparedText, held_out: NDArray[np.bool_]) -> tuple[PreparedText, Corpus]:
+    """The training text and the held-out corpus, both in the training documents' vocabulary."""
+    train, test = (_documents(text.corpus, chosen) for chosen in (~held_out, held_out))
+    counts = token_counts(train)
+    seen = counts > 0
+    numbers = np.where(seen, seen.cumsum() - 1, -1).astype(np.int32)
+    train, test = (renumber(corpus, numbers, int(seen.sum())) for corpus in (train, test))
+    old = text.encoder
+    encoder = replace(
+        old,
+        vocabulary=tuple(compress(old.vocabulary, seen)),
+        word_counts=counts[seen],
+        stems=tuple(compress(old.stems, seen)),
+        spellings={word: int(numbers[v]) for word, v in old.spellings.items() if seen[v]},
+    )
+    return PreparedText(train, encoder, text.notes), test
+
+
+def _documents(corpus: Corpus, chosen: NDArray[np.bool_]) -> Corpus:
+    words = corpus.words[np.repeat(chosen, corpus.lengths)]
+    return Corpus(words, np.r_[0, np.cumsum(corpus.lengths[chosen])], corpus.n_words)
+
+
+def units_of(rows: Prepared) -> tuple[Rows, str]:
+    """Each row's independent unit, counted from 0, and what such a unit is called."""
+    if rows.clusters is None:
+        return np.arange(len(rows.index)), "document"
+    return rows.clusters, "cluster"
+
+
+def child_seeds(seed: int, n: int) -> tuple[np.random.Generator, list[int]]:
+    """A study's own randomness and its refits' seeds, all apart from a fit's with `seed`."""
+    own, refits = np.random.SeedSequence([seed, 1]).spawn(2)
+    return np.random.default_rng(own), np.random.default_rng(refits).integers(
+        2**53, size=n
+    ).tolist()

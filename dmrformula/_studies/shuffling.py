@@ -1,0 +1,122 @@
+"""Shuffling one variable in a way that respects clusters, and measuring what it explains."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import gammaln
+
+from dmrformula._fitting.fit import Fit
+from dmrformula._formula import Prepared
+from dmrformula._messages import listing, warn
+from dmrformula._models.estimates import Floats
+from dmrformula._studies.problems import Rows
+
+_FEW_ARRANGEMENTS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Shuffle:
+    """Units exchange their values of `variable`, each only with others of its stratum.
+
+    Attributes
+    ----------
+    units, firsts, strata
+        Each row's unit; and each unit's first row and stratum.
+    """
+
+    variable: str
+    description: str
+    units: Rows
+    firsts: Rows
+    strata: Rows
+
+    @classmethod
+    def of(cls, rows: Prepared, variable: str, cluster: str | None) -> "Shuffle":
+        variables = rows.encoder.variables
+        if not isinstance(variable, str) or variable not in variables:
+            raise ValueError(
+                f"variable must name one column on the formula's right side "
+                f"({listing(variables, 10) or 'it has none'}), not {variable!r}."
+            )
+        if variable == cluster:
+            raise ValueError(
+                f"`{variable}` is also the cluster, and shuffling it by cluster would only rename "
+                "its groups. Leave `cluster` out, or test another variable."
+            )
+        values, each = pd.factorize(rows.frame[variable])[0], np.arange(len(rows.frame))
+        if not values.any():
+            raise ValueError(f"`{variable}` is the same in every row, so it cannot be shuffled.")
+        if rows.clusters is None:
+            shuffle = cls(variable, "between documents", each, each, np.zeros_like(each))
+        else:
+            firsts = np.unique(rows.clusters, return_index=True)[1]
+            if (values == values[firsts][rows.clusters]).all():
+                how = f"between whole clusters of {cluster}"
+                shuffle = cls(variable, how, rows.clusters, firsts, np.zeros_like(firsts))
+            else:
+                shuffle = cls(variable, f"within clusters of {cluster}", each, each, rows.clusters)
+        shuffle._warn_of_few(values)
+        return shuffle
+
+    def sources(self, rng: np.random.Generator) -> Rows:
+        """For each row, the row whose value it takes."""
+        donors = np.empty_like(self.firsts)
+        shuffled = np.lexsort((rng.random(donors.size), self.strata))
+        donors[np.argsort(self.strata, kind="stable")] = self.firsts[shuffled]
+        return donors[self.units]
+
+    def apply(self, rows: Prepared, rng: np.random.Generator) -> Prepared:
+        """Every term that reads the variable is computed anew."""
+        frame = rows.frame.copy(deep=False)
+        frame[self.variable] = frame[self.variable].iloc[self.sources(rng)].set_axis(frame.index)
+        try:
+            return replace(rows, frame=frame, design=rows.encoder.encode(frame, quiet=True))
+        except ValueError as error:
+            raise ValueError(
+                f"The formula cannot be computed once `{self.variable}` is shuffled: {error}"
+            ) from error
+
+    def _warn_of_few(self, values: Rows) -> None:
+        alike = np.unique([self.strata, values[self.firsts]], axis=1, return_counts=True)[1]
+        log_ways = gammaln(np.bincount(self.strata) + 1).sum() - gammaln(alike + 1).sum()
+        if log_ways < math.log(_FEW_ARRANGEMENTS):
+            warn(
+                f"`{self.variable}` can be shuffled {self.description} in only "
+                f"{round(math.exp(log_ways))} ways, so even a strong effect may not be significant."
+            )
+
+
+def strengths(fit: Fit, variable: str) -> Floats:
+    """How much of each topic's expected share only `variable` explains, from 0 to about 1.
+
+    It is the root mean square, over documents, of the change in the share when the variable's
+    columns go to their means, over sqrt(m (1 - m)) for a mean share m. What the other dense
+    columns could mimic is first taken out of the change. Otherwise a variable that is correlated
+    with them would have noisier coefficients than its shuffles, and seem stronger.
+    """
+    design, own = fit.design, np.zeros(len(fit.design.columns), bool)
+    for term in design.terms:
+        own[term.start : term.stop] = variable in term.variables
+    dense, wide = own[: design.n_dense], own[design.n_dense :]
+    # A wide column's mean would fill its zeros; without any label, the change is the same but for
+    # a shift that the regression below removes.
+    without = replace(
+        design,
+        dense=np.where(dense, design.dense.mean(axis=0), design.dense),
+        wide=design.wide @ sparse.diags_array((~wide).astype(float), format="csr")
+        if wide.any()
+        else design.wide,
+    )
+    shares = fit.model.expected_shares(fit.estimates, design)
+    change = shares - fit.model.expected_shares(fit.estimates, without)
+    others = design.dense[:, ~dense]
+    others = (others - others.mean(axis=0)) / np.where(
+        np.ptp(others, axis=0), others.std(axis=0), 1
+    )
+    change -= change.mean(axis=0)
+    change -= others @ np.linalg.lstsq(others, change, rcond=1e-10)[0]
+    mean = shares.mean(axis=0)
+    return np.sqrt((change**2).mean(axis=0) / np.maximum(mean * (1 - mean), 1e-12))

@@ -1,0 +1,235 @@
+"""Finding topics in one part of the data, and estimating effects in the other."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dmrformula._analysis.clusters import few_clusters
+from dmrformula._analysis.convergence import complaint
+from dmrformula._analysis.effects import SHARE_REGRESSION, Answers, Effects
+from dmrformula._analysis.newdata import read_text
+from dmrformula._analysis.populations import Population
+from dmrformula._analysis.questions import Question
+from dmrformula._analysis.share_regression import regress_shares
+from dmrformula._api import Request, Seed, check_resources, resolve_seed
+from dmrformula._fitting.fit import Fit
+from dmrformula._fitting.runner import running
+from dmrformula._formula import Prepared, as_frame, capture_caller, prepare
+from dmrformula._messages import ConvergenceWarning, count, listing, warn
+from dmrformula._models.estimates import Floats
+from dmrformula._models.team import Team
+from dmrformula._results import Results
+from dmrformula._results.effects import By, EffectMethods, Variables
+from dmrformula._settings import Prior, Sampling, check_number
+from dmrformula._studies.problems import check_room, child_seeds, units_of
+from dmrformula._text import TextOptions
+
+
+class _KnownShareEffects(Effects):
+    """The shares are plain outcomes here, and the discovery part's coefficients have no say."""
+
+    def answer(self, questions: Sequence[Question], population: Population) -> Answers:
+        fit, contrasts = self._fit, self._evaluate(questions, population, None)[0]
+        sample: dict[str, Any] = {"weights": population.weights, "clusters": fit.clusters}
+        inference = regress_shares(fit.design.dense, contrasts, fit.estimates.theta, **sample)
+        return Answers(inference, SHARE_REGRESSION, np.isnan(inference.estimate[:, 0]))
+
+
+class _EstimationPart(EffectMethods):
+    @cached_property
+    def _effects(self) -> Effects:
+        return _KnownShareEffects(self._fit)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SplitSample:
+    """Topics from the discovery part of the data, and effects in the estimation part.
+
+    Attributes
+    ----------
+    fit
+        The fit to the discovery part, for reading and labelling the topics.
+    dropped
+        Each input row that is in neither part, with its ``reason``.
+    """
+
+    fit: Results
+    dropped: pd.DataFrame
+    _part: _EstimationPart
+
+    @property
+    def doc_topics(self) -> pd.DataFrame:
+        """The estimation part's topic shares, from its words alone, on the input's index."""
+        part = self._part
+        return pd.DataFrame(part._fit.estimates.theta, part._fit.index, part._topics, copy=True)
+
+    def avg_comparisons(
+        self,
+        variables: Variables = None,
+        *,
+        newdata: Any = None,
+        by: By = None,
+        weights: Any = None,
+        alpha: float = 0.05,
+        adjust: str | None = None,
+    ) -> pd.DataFrame:
+        """As `Results.avg_comparisons`, by least squares on the estimation part's shares."""
+        options: dict[str, Any] = {"newdata": newdata, "by": by, "weights": weights}
+        return self._part.avg_comparisons(variables, alpha=alpha, adjust=adjust, **options)
+
+    def avg_slopes(
+        self,
+        variables: Variables = None,
+        *,
+        newdata: Any = None,
+        by: By = None,
+        weights: Any = None,
+        alpha: float = 0.05,
+        adjust: str | None = None,
+    ) -> pd.DataFrame:
+        """As `Results.avg_slopes`, by least squares on the estimation part's shares."""
+        options: dict[str, Any] = {"newdata": newdata, "by": by, "weights": weights}
+        return self._part.avg_slopes(variables, alpha=alpha, adjust=adjust, **options)
+
+    def __repr__(self) -> str:
+        part = self._part._fit
+        return (
+            f"Split sample of {self.fit.formula!r}\n"
+            f"  discovery   {count(self.fit.nobs, 'document')}; read their topics in .fit\n"
+            f"  estimation  {count(len(part.index), 'document')}, scored without their "
+            "covariates; get effects with .avg_comparisons()\n"
+            f"  {' '.join(part.notes)}"
+        )
+
+
+def split_sample(
+    formula: str,
+    data: Any,
+    *,
+    discovery: float = 0.5,
+    n_topics: int | None = None,
+    correlated: bool = False,
+    stop_words: str | Iterable[str] | None = "auto",
+    min_df: int | float | str = "auto",
+    max_df: int | float = 1.0,
+    stem: str | None = None,
+    tokenizer: Callable[[str], Iterable[str]] | None = None,
+    missing: str = "drop",
+    cluster: str | None = None,
+    prior: Prior = Prior(),
+    sampling: Sampling = Sampling(),
+    cores: int | None = None,
+    executor: Executor | None = None,
+    progress: bool = True,
+    context: Mapping[str, Any] | None = None,
+    rng: Seed = None,
+) -> SplitSample:
+    """Find topics in a random part of the data, and estimate effects in the rest.
+
+    This is the design of Egami, Fong, Grimmer, Roberts and Stewart (2022). The vocabulary and
+    topics come from the discovery part alone. They score the other documents without seeing their
+    covariates, and those scores are the outcomes of a regression. The result is the effect on the
+    scores. They are shrunk towards the mean, so it is usually smaller than the effect on the
+    underlying shares, which `dmr` estimates.
+
+    Parameters
+    ----------
+    formula, data
+        As in `dmr`, but without list columns or factors with very many levels.
+    discovery
+        The share of the documents, or of the clusters, in which to find topics.
+    cluster
+        A column whose groups stay whole in the split, and by which errors are clustered.
+    n_topics, correlated, stop_words, min_df, max_df, stem, tokenizer, missing, prior, sampling
+        As in `dmr`.
+    cores, executor, progress, context
+        As in `dmr`.
+    rng
+        A seed or NumPy generator. With the same rows and `discovery`, a seed gives the same split
+        whatever the model, so try models under one seed before looking at any effect.
+
+    Returns
+    -------
+    SplitSample
+        Has the discovery part's ``fit``; and the estimation part's ``doc_topics``,
+        ``avg_comparisons()`` and ``avg_slopes()``.
+
+    Examples
+    --------
+    >>> from dmrformula import datasets, split_sample
+    >>> split = split_sample("text ~ C(venue)", datasets.simulate_papers(), n_topics=6, rng=1)
+    >>> len(split.doc_topics), len(split.avg_comparisons("venue"))
+    (300, 12)
+    """
+    names = capture_caller(context, 1)
+    discovery = check_number("discovery", discovery, 0.001, 0.999)
+    text = TextOptions(stop_words, min_df, max_df, stem, tokenizer)
+    request = Request.checked(n_topics, correlated, text, missing, cluster, prior, sampling)
+    check_resources(cores, executor, progress)
+    seed, table = resolve_seed(rng), as_frame(data)
+    rows = prepare(formula, table, missing=missing, cluster=cluster, context=names)
+    if wide := [term.name for term in rows.design.terms if term.wide]:
+        raise ValueError(
+            f"split_sample estimates effects by least squares, which cannot take the many sparse "
+            f"columns of {listing(wide)}. Remove that from the formula, or make a 0/1 column for "
+            "each level of interest."
+        )
+    generator, _ = child_seeds(seed, 0)
+    first, table = _choose_discovery(rows, discovery, generator), _complete_rows(table, rows)
+    problem = request.pose(formula, table[first], names)
+    others = prepare(formula, table[~first], cluster=cluster, context=names)
+    check_room([problem], cores, executor is None)
+
+    with running(problem.schedule.total_sweeps, cores, executor, progress) as runner:
+        fit = Results(problem.solve(seed, runner))
+    if message := complaint(fit._fit, fit._convergence):
+        warn(f"In the discovery part: {message}", ConvergenceWarning)
+    part = _score(fit._fit, others, generator)
+    if message := few_clusters(part):
+        warn(f"In the estimation part, {message}")
+    return SplitSample(fit, rows.dropped, _EstimationPart(part))
+
+
+def _choose_discovery(rows: Prepared, share: float, rng: np.random.Generator) -> NDArray[np.bool_]:
+    units, noun = units_of(rows)
+    n_units = int(units.max()) + 1
+    n_first = round(share * n_units)
+    if min(n_first, n_units - n_first) < 2:
+        raise ValueError(
+            f"discovery={share:g} splits {count(n_units, noun)} into {n_first} and "
+            f"{n_units - n_first}, and each part needs at least 2."
+        )
+    return rng.permutation(n_units)[units] < n_first
+
+
+def _complete_rows(table: pd.DataFrame, rows: Prepared) -> pd.DataFrame:
+    """With any covariate that came from the caller's variables as a column, to be split too."""
+    adopted = [name for name in rows.frame if name not in table]
+    columns = {name: rows.frame[name].set_axis(rows.index) for name in adopted}
+    return table.iloc[rows.kept].assign(**columns)
+
+
+def _score(fit: Fit, rows: Prepared, rng: np.random.Generator) -> Fit:
+    """A record of the estimation part, with as much as share regression reads."""
+    text = read_text(fit, rows.texts)
+    text.warn_of_unknown_words(above=0.5)
+    text.warn_of_empty("all such documents get the same, average shares")
+    shares: Floats = fit.model.infer_shares(
+        fit.estimates, text.corpus, None, fit.design, rng, Team()
+    )
+    unknown = text.n_unknown / max(text.n_unknown + text.corpus.n_tokens, 1)
+    # One nominal draw says that errors exist, as they do here even after draws=0.
+    estimates = replace(fit.estimates, theta=shares, dense_draws=np.empty((1, 1, 0, 0)))
+    shared = ("encoder", "design", "frame", "extras", "index", "clusters")
+    return replace(
+        fit,
+        estimates=estimates,
+        notes=(f"The vocabulary lacks {unknown:.1%} of the estimation part's tokens.",),
+        **{name: getattr(rows, name) for name in shared},
+    )

@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from matplotlib import pyplot
+
+from dmrformula import ConvergenceWarning, Sampling, dmr, search_topics
+
+pytestmark = pytest.mark.filterwarnings("ignore::dmrformula.ConvergenceWarning")
+SHORT = Sampling(starts=2, sweeps=200, chains=1, tune=20, draws=60)
+OPTIONS = {"sampling": SHORT, "cores": 1, "progress": False, "rng": 1}
+
+
+@pytest.fixture(scope="module")
+def search(papers):
+    with pytest.warns(ConvergenceWarning, match="may be unreliable at"):
+        return search_topics(
+            "text ~ venue", papers, n_topics=[12, 3, 6, 5], variable="venue", folds=3, **OPTIONS
+        )
+
+
+def test_the_true_number_is_suggested(search):
+    assert search.suggested == 6
+    assert list(search.table.index) == [3, 5, 6, 12]
+    assert search.table["perplexity"][3] > search.table["perplexity"][5]
+    assert "Suggested: 6 topics" in repr(search)
+
+
+def test_rows_describe_the_fit_that_dmr_gives(search, papers):
+    fit = dmr("text ~ venue", papers, n_topics=5, **OPTIONS)
+    measures = ["coherence", "exclusivity", "stability"]
+    np.testing.assert_allclose(search.table.loc[5, measures], fit.diagnostics()[measures].mean())
+    own = search.effects(5).query("n_topics == 5")
+    np.testing.assert_allclose(own["conf_low"], fit.avg_comparisons("venue")["conf_low"])
+    assert (own["topic"] == own["match"]).all()
+
+
+def test_effects_follow_topics_by_their_words(search):
+    effects = search.effects()
+    assert effects.groupby("n_topics")["topic"].nunique().to_dict() == {3: 3, 5: 5, 6: 6, 12: 6}
+    elections = effects[effects["words"].str.contains("election")]
+    survived = elections.query("n_topics >= 6 and contrast == 'Politics - Economics'")
+    assert len(survived) == 2
+    assert survived["match_words"].str.contains("election").all()
+    assert (survived["conf_low"] > 0).all()
+
+
+def test_plots_show_the_tables(search):
+    figure = search.plot()
+    np.testing.assert_array_equal(figure.axes[0].lines[0].get_ydata(), search.table["perplexity"])
+    assert len(figure.axes) == 4
+    (ax,) = search.plot_effects(topics=[2]).axes
+    rows = search.effects().query("topic == 'topic_2' and contrast == 'Politics - Economics'")
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), 100 * rows["estimate"])
+    assert len(search.plot_effects().axes) == 6
+    pyplot.close("all")
+    with pytest.raises(ValueError, match="reference's topics"):
+        search.plot_effects(topics=[7])
+    with pytest.raises(ValueError, match=r"numbers tried \(3, 5, 6, 12\)"):
+        search.effects(7)
+
+
+def test_without_a_variable_or_rival_starts(papers):
+    options = OPTIONS | {"sampling": Sampling(starts=1, sweeps=50, draws=0)}
+    search = search_topics("text ~ 1", papers, n_topics=range(2, 4), folds=2, **options)
+    assert search.table["stability"].isna().all()
+    assert "end of the range" in repr(search)
+    assert len(search.plot().axes) == 3
+    pyplot.close("all")
+    with pytest.raises(ValueError, match="with variable="):
+        search.effects()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"n_topics": 5}, "must list the numbers"),
+        ({"n_topics": [5, 5]}, "two different numbers"),
+        ({"n_topics": [1, 5]}, "from 2 to 5,000"),
+        ({"n_topics": [3, 5], "variable": "year"}, "'year' is not a data column"),
+    ],
+)
+def test_bad_input_is_explained_before_any_fit(papers, options, message, monkeypatch):
+    monkeypatch.delattr("dmrformula._api.Problem.solve")
+    with pytest.raises((TypeError, ValueError), match=message):
+        search_topics("text ~ venue", papers, **options)
