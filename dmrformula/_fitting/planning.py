@@ -16,9 +16,9 @@ _SNAPSHOTS, _AVERAGED_CELLS = 200, 3e8
 
 # Default lengths at these amounts of work, with straight lines between them on log scales.
 _WORK = (5e4, 1e6, 5e6, 5e7)
-_SWEEPS = (2000, 500, 500, 300)
-_TUNE = (200, 150, 100, 100)
-_DRAWS = (1000, 800, 400, 250)
+_SWEEPS = (2000, 800, 450, 300)
+_TUNE = (200, 100, 100, 100)
+_DRAWS = (1000, 1000, 350, 250)
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def plan_schedule(model: Model, sampling: Sampling, size: Size) -> Schedule:
         return 50 * round(length / 50)
 
     defaults = Schedule(
-        starts=4 if size.work < 3e6 else 2,
+        starts=4 if size.work < 5e5 else 2,
         sweeps=by_size(_SWEEPS),
         burn_in=50,
         optimize_every=25,

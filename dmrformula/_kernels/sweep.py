@@ -18,7 +18,15 @@ from numpy.typing import NDArray
 
 from dmrformula._kernels.compile import inline, kernel
 from dmrformula._kernels.scalars import U, random_bits
-from dmrformula._kernels.vectors import LANES, accumulate, pick_block, pick_lanes, prefetch
+from dmrformula._kernels.vectors import (
+    LANES,
+    SPAN,
+    accumulate,
+    accumulate_spans,
+    pick_block,
+    pick_lanes,
+    prefetch,
+)
 
 MAX_STREAMS = 16
 _REFRESH = 64  # steps for which interleaved documents share one view of the topic totals
@@ -31,6 +39,30 @@ _index: Any = np.int64  # Numba's int() keeps a narrow type narrow
 def _aligned_zeros(size: int) -> NDArray[np.float32]:
     spare = np.zeros(size + 16, np.float32)
     return spare[np.int64(-spare.ctypes.data & U(63)) // 4 :]
+
+
+@inline
+def _fraction(bits: np.uint64) -> np.float32:
+    """A number in [0, 1) whose product with any total stays below that total."""
+    return np.float32(np.int32(bits >> U(40))) * np.float32(2.0**-24)
+
+
+@inline
+def _pick_in_span(
+    cells: NDArray[np.generic],
+    s: NDArray[np.float32],
+    where: tuple[int, int],
+    beta: np.float32,
+    bits: np.uint64,
+) -> int:
+    """Draw one of a lane's four topics in a span, and return its offset from the first."""
+    cell, weight = where
+    one = (np.float32(cells[U(cell)]) + beta) * s[U(weight)]
+    two = one + (np.float32(cells[U(cell + LANES)]) + beta) * s[U(weight + LANES)]
+    three = two + (np.float32(cells[U(cell + 2 * LANES)]) + beta) * s[U(weight + 2 * LANES)]
+    four = three + (np.float32(cells[U(cell + 3 * LANES)]) + beta) * s[U(weight + 3 * LANES)]
+    target = four * _fraction(bits)
+    return LANES * (_index(one <= target) + _index(two <= target) + _index(three <= target))
 
 
 @kernel
@@ -56,10 +88,13 @@ def sweep_interleaved(
 
     One draw is a long chain of dependent instructions; several at once keep the core busy. The
     price is that tokens of one step do not see each other, and that totals lag by a few steps.
-    The length of `fixed_blocks`, unless 0, compiles the row width in as a constant.
+    The length of `fixed_blocks` compiles the row width in as a constant. If it is 0, rows may
+    have any number of whole spans; a draw then picks a span, and a block within it.
     """
     blocks = len(fixed_blocks) or counts.shape[1] // LANES
     width, streams = blocks * LANES, documents.shape[1]
+    stops = len(fixed_blocks) or blocks // SPAN  # running totals kept for each lane
+    kept = stops * LANES
     # One buffer with constant offsets needs one register, where separate arrays need many.
     size = MAX_STREAMS * width
     weight, running, count, alpha = 0, size, 2 * size, 3 * size
@@ -72,10 +107,11 @@ def sweep_interleaved(
         filled = 0
         while filled < streams and lengths[bundle, filled] > 0:
             d = documents[bundle, filled]
+            group = groups[U(d)]
             for k in range(width):
                 s[U(count + filled * width + k)] = counts[U(d), U(k)]
             for k in range(width):
-                s[U(alpha + filled * width + k)] = prior[U(groups[U(d)]), U(k)]
+                s[U(alpha + filled * width + k)] = prior[U(group), U(k)]
             if bundle + 1 < documents.shape[0]:
                 d = documents[bundle + 1, filled]
                 prefetch(counts, d * width, width)
@@ -105,18 +141,30 @@ def sweep_interleaved(
                     share = s[U(alpha + q)] + feedback * left
                     s[U(weight + q)] = share * s[U(inverse_less_one + k)]
                 for j in range(live):
+                    w, source, sink = words[U(at + j)], weight + j * width, running + j * kept
                     prefetch(cells, words[U(min(at + live + j, last_word))] * width, width)
-                    w, q = words[U(at + j)], j * width
-                    accumulate(cells, w * width, betas[U(w)], s, weight + q, running + q, blocks)
+                    if len(fixed_blocks):
+                        accumulate(cells, w * width, betas[U(w)], s, source, sink, stops)
+                    else:
+                        accumulate_spans(cells, w * width, betas[U(w)], s, source, sink, stops)
                 for j in range(0, live, LANES):
-                    ends, own_bits = running + (j + 1) * width - LANES, bits + turn * streams + j
-                    pick_lanes(s, ends, width, integers, own_bits, lanes + j, rests + j)
+                    ends, own_bits = running + (j + 1) * kept - LANES, bits + turn * streams + j
+                    pick_lanes(s, ends, kept, integers, own_bits, lanes + j, rests + j)
                 for j in range(live):
                     lane, rest = _index(integers[U(lanes + j)]), integers[U(rests + j)]
-                    k = lane + pick_block(integers, running + j * width + lane, rest, blocks)
+                    w, k = (
+                        words[U(at + j)],
+                        pick_block(integers, running + j * kept + lane, rest, stops),
+                    )
+                    if len(fixed_blocks):
+                        k += lane
+                    else:
+                        k = k * SPAN + lane
+                        where = w * width + k, weight + j * width + k
+                        k += _pick_in_span(cells, s, where, betas[U(w)], random_bits(~seed, at + j))
                     q = j * width + k
                     z[U(at + j)] = k
-                    cells[U(words[U(at + j)] * width + k)] += step
+                    cells[U(w * width + k)] += step
                     s[U(count + q)] = more = s[U(count + q)] + _ONE
                     s[U(weight + q)] = (s[U(alpha + q)] + feedback * more) * s[U(inverse + k)]
                 at, t = at + live, t + 1
@@ -163,10 +211,11 @@ def sweep_exact(
         if starts[bundle + 1] <= first_token:
             continue
         d, used = documents[bundle, 0], width
-        while used > 1 and prior[U(groups[U(d)]), U(used - 1)] == 0:
+        group = groups[U(d)]
+        while used > 1 and prior[U(group), U(used - 1)] == 0:
             used -= 1
         for k in range(width):
-            n, a = np.float32(counts[U(d), U(k)]), prior[U(groups[U(d)]), U(k)]
+            n, a = np.float32(counts[U(d), U(k)]), prior[U(group), U(k)]
             rest = np.float32(totals[U(k)] - step * counts[U(d), U(k)]) + np.float32(beta_sum)
             s[U(count + k)], s[U(alpha + k)], s[U(others + k)] = n, a, rest
             s[U(weight + k)] = (a + feedback * n) / (rest + moved * n)
@@ -175,8 +224,7 @@ def sweep_exact(
             cells[U(w * width + k)] -= step
             s[U(count + k)] = n = s[U(count + k)] - _ONE
             s[U(weight + k)] = (s[U(alpha + k)] + feedback * n) / (s[U(others + k)] + moved * n)
-            high = np.float32(np.int32(random_bits(seed, i) >> U(40)))
-            fraction, total, k = high * np.float32(2.0**-24), np.float32(0), 0
+            fraction, total, k = _fraction(random_bits(seed, i)), np.float32(0), 0
             if used <= _SCALAR_TOPICS:
                 for topic in range(used):
                     s[U(running + topic)] = total

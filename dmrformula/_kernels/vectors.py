@@ -14,6 +14,7 @@ from numba.extending import intrinsic as _intrinsic
 
 intrinsic: Any = _intrinsic  # callers omit the typing context, which mypy cannot know
 LANES = 8
+SPAN = 4  # very wide rows keep one running total for this many blocks
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_I32, LANES)
 _FUSE = ("contract",)
@@ -60,29 +61,43 @@ def _transpose(builder: Any, rows: list[Any]) -> list[Any]:
     return rows
 
 
-@intrinsic
-def accumulate(_, table, row, beta, scratch, weights, totals, blocks):  # type: ignore[no-untyped-def]
-    """Fill scratch[totals:] with running totals of (table[row:] + beta) * scratch[weights:]."""
+def _accumulator(span: int) -> Any:
+    """An intrinsic that stores the running totals after every `span` blocks."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         arrays = _Arrays(context, builder, signature, arguments)
-        _, row, beta, _, weights, totals, blocks = arguments
+        _, row, beta, _, weights, totals, spans = arguments
         beta = builder.insert_element(ir.Constant(_FLOATS, None), beta, _I32(0))
         beta = _shuffle(builder, beta, beta, [0] * LANES)
-        running = cgutils.alloca_once_value(builder, ir.Constant(_FLOATS, [-0.0] * LANES))
-        with cgutils.for_range(builder, blocks) as loop:
-            at = builder.mul(loop.index, _I64(LANES))
+
+        def mass(at: Any) -> Any:
             counts = arrays.load(0, builder.add(row, at))
             if counts.type != _FLOATS:
                 counts = builder.sitofp(builder.zext(counts, _INTS), _FLOATS)
             weight = arrays.load(3, builder.add(weights, at))
-            mass = builder.fmul(builder.fadd(counts, beta), weight, flags=_FUSE)
-            builder.store(builder.fadd(builder.load(running), mass, flags=_FUSE), running)
-            arrays.store(3, builder.add(totals, at), builder.load(running))
+            return builder.fmul(builder.fadd(counts, beta), weight, flags=_FUSE)
+
+        running = cgutils.alloca_once_value(builder, ir.Constant(_FLOATS, [-0.0] * LANES))
+        with cgutils.for_range(builder, spans) as loop:
+            first = builder.mul(loop.index, _I64(span * LANES))
+            own = mass(first)
+            for block in range(1, span):
+                own = builder.fadd(own, mass(builder.add(first, _I64(block * LANES))), flags=_FUSE)
+            builder.store(builder.fadd(builder.load(running), own, flags=_FUSE), running)
+            at = builder.add(totals, builder.mul(loop.index, _I64(LANES)))
+            arrays.store(3, at, builder.load(running))
         return context.get_dummy_value()
 
-    index = types.int64
-    return types.void(table, index, types.float32, scratch, index, index, index), generate
+    @intrinsic
+    def accumulate(_, table, row, beta, scratch, weights, totals, spans):  # type: ignore[no-untyped-def]
+        """Fill scratch[totals:] with running totals of (table[row:] + beta) * scratch[weights:]."""
+        index = types.int64
+        return types.void(table, index, types.float32, scratch, index, index, index), generate
+
+    return accumulate
+
+
+accumulate, accumulate_spans = _accumulator(1), _accumulator(SPAN)
 
 
 @intrinsic

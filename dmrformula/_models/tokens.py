@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from dmrformula._kernels.layout import tally
 from dmrformula._kernels.sweep import sweep_exact, sweep_interleaved
-from dmrformula._kernels.vectors import LANES
+from dmrformula._kernels.vectors import LANES, SPAN
 from dmrformula._models.layout import Layout
 from dmrformula._models.team import Team
 
@@ -15,8 +15,9 @@ _MOST_FIXED_BLOCKS = 16  # each fixed width is compiled anew, and wider rows gai
 
 
 def padded_width(n_topics: int) -> int:
-    """The row length that holds `n_topics` in whole vectors."""
-    return -(-n_topics // LANES) * LANES
+    """The row length that holds `n_topics` in whole vectors, or if it is long, whole spans."""
+    unit = LANES if n_topics <= _MOST_FIXED_BLOCKS * LANES else SPAN * LANES
+    return -(-n_topics // unit) * unit
 
 
 def draw_seed(rng: np.random.Generator) -> int:
