@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from dmrformula._analysis.newdata import read_covariates
 from dmrformula._fitting.fit import Fit
 from dmrformula._formula import Design, Variable
 from dmrformula._formula.factors import MAX_DENSE_LEVEL_COLUMNS
@@ -56,7 +57,7 @@ def score_levels(
     others = {other: get_column(frame, other) for other in fit.encoder.variables if other != name}
     stand_in = levels.iloc[np.zeros(len(frame), np.intp)].reset_index(drop=True)
     table = pd.DataFrame({**others, name: stand_in}).set_axis(frame.index)
-    design = fit.encoder.encode(table)
+    design = read_covariates(fit, table)
 
     own, partners = _columns_reading(design, name)
     rest = _only(design, ~own)

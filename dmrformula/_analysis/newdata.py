@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dmrformula._fitting.fit import Fit
-from dmrformula._formula import as_frame
+from dmrformula._formula import Design, as_frame
 from dmrformula._formula.frames import get_column
 from dmrformula._formula.report import Report
 from dmrformula._messages import count, warn
@@ -52,12 +52,28 @@ def new_frame(fit: Fit, newdata: Any) -> pd.DataFrame:
         )
         raise TypeError(
             f"newdata must be a data frame or a dict of columns, such as {{{names}}}, not a "
-            f"{type(newdata).__name__}. For one row use df.iloc[[0]], and for one column df[[name]]."
+            f"{type(newdata).__name__}. For one row, use df.iloc[[0]]; for one column, df[[name]]."
         )
     frame = as_frame(newdata)
     if not len(frame):
         raise ValueError("The new data have no rows.")
     return frame
+
+
+def read_covariates(fit: Fit, frame: pd.DataFrame) -> Design:
+    """Encode the covariates, pointing out values so far off that their unit is likely wrong."""
+    design = fit.encoder.encode(frame)
+    low, high = fit.design.dense.min(axis=0), fit.design.dense.max(axis=0)
+    margin = high - low + 1e-9 * np.abs(high)
+    far = (design.dense < low - margin) | (design.dense > high + margin)
+    if far.any():
+        j = int(far.any(axis=0).argmax())
+        warn(
+            f"`{design.columns[j]}` is far outside its fitted range, {low[j]:g} to {high[j]:g}, in "
+            f"{Report(frame.index).rows(far[:, j])}, so results there are extrapolated. Check its "
+            "unit, and for codes that mean missing."
+        )
+    return design
 
 
 def read_text(fit: Fit, frame: pd.DataFrame) -> NewText:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from dmrformula._analysis.candidates import mean_row
 from dmrformula._analysis.labels import rank_words
-from dmrformula._analysis.newdata import make_rng, new_frame, read_text
+from dmrformula._analysis.newdata import make_rng, new_frame, read_covariates, read_text
 from dmrformula._formula import Design
 from dmrformula._models.estimates import Floats
 from dmrformula._models.team import Team
@@ -52,12 +52,12 @@ class PredictionMethods(Base):
         Warns
         -----
         DataWarning
-            When a list has labels without a coefficient, or a date is beyond the fitted range.
+            When a list has labels without a coefficient, or a value is beyond the fitted range.
         """
         design, index = self._fit.design, self._fit.index
         if newdata is not None:
             frame = new_frame(self._fit, newdata)
-            design, index = self._fit.encoder.encode(frame), frame.index
+            design, index = read_covariates(self._fit, frame), frame.index
         return pd.DataFrame(self._from_covariates(design, kind), index.copy(), self._topics)
 
     def transform(
@@ -87,8 +87,10 @@ class PredictionMethods(Base):
         DataWarning
             With the number of tokens that the vocabulary lacks; and as `predict` does.
         """
-        fit, frame, generator = self._fit, new_frame(self._fit, newdata), make_rng(rng)
-        design = fit.encoder.encode(frame) if check_flag("use_covariates", use_covariates) else None
+        fit, generator = self._fit, make_rng(rng)
+        frame = new_frame(fit, newdata)
+        use_covariates = check_flag("use_covariates", use_covariates)
+        design = read_covariates(fit, frame) if use_covariates else None
         text = read_text(fit, frame)
         text.warn_of_unknown_words()
         text.warn_of_empty("such documents get their prior shares")

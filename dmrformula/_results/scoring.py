@@ -8,7 +8,7 @@ import pandas as pd
 
 from dmrformula._analysis.candidates import score_levels, with_levels
 from dmrformula._analysis.heldout import completion, empirical
-from dmrformula._analysis.newdata import make_rng, new_frame, read_text
+from dmrformula._analysis.newdata import make_rng, new_frame, read_covariates, read_text
 from dmrformula._messages import count
 from dmrformula._models.team import Team
 from dmrformula._results.base import Base
@@ -97,8 +97,9 @@ class ScoreMethods(Base):
         if draws is not None and method != "empirical":
             raise ValueError("draws applies only to method='empirical'.")
         draws = _DEFAULT_DRAWS if draws is None else check_whole("draws", draws, 1, 10**6)
-        fit, frame, generator = self._fit, new_frame(self._fit, newdata), make_rng(rng)
-        design, text = fit.encoder.encode(frame), read_text(fit, frame)
+        fit, generator = self._fit, make_rng(rng)
+        frame = new_frame(fit, newdata)
+        design, text = read_covariates(fit, frame), read_text(fit, frame)
         least = 2 if method == "completion" else 1
         if text.corpus.lengths.max() < least:
             raise ValueError(
@@ -143,7 +144,8 @@ class ScoreMethods(Base):
             ``.idxmax(axis=1)`` gives the best levels, and ``.rank(axis=1, ascending=False)`` the
             ranks. A document without a known word has 0 for every level.
         """
-        fit, frame, generator = self._fit, new_frame(self._fit, newdata), make_rng(rng)
+        fit, generator = self._fit, make_rng(rng)
+        frame = new_frame(fit, newdata)
         chosen = with_levels(fit, variable)
         text = read_text(fit, frame)
         scores = score_levels(fit, chosen, frame, text.corpus, generator, Team())

@@ -122,6 +122,15 @@ def test_dates_beyond_the_range_hold_the_edge():
     np.testing.assert_allclose(listed.alpha.sort_index(), fit.predict(kind="alpha").iloc[-1])
 
 
+def test_a_number_far_outside_the_range_is_pointed_out(papers, recwarn):
+    fit = dmr("text ~ year", papers[::5], **QUICK)
+    recwarn.clear()
+    fit.predict({"year": [1995, 2025]})
+    assert not recwarn
+    with pytest.warns(DataWarning, match=r"`year` is far outside.* 2 rows \(index 0, 2\)"):
+        fit.predict({"year": [15, 2015, 9999]})
+
+
 def test_bad_arguments(dmr_fit, new):
     with pytest.raises(ValueError, match="'share' or 'alpha', not 'shares'"):
         dmr_fit.predict(kind="shares")

@@ -30,7 +30,9 @@ def path(tmp_path):
 
 
 def test_text_and_words_are_saved_only_on_request(data, path):
-    fit = fit_quietly("text ~ venue", data.assign(text=data.text + [" Quasimodo", *[""] * 59]))
+    fit = fit_quietly(
+        "text ~ venue", data.assign(text=[f"{data.text[0]} Quasimodo", *data.text[1:]])
+    )
     telling = data.text[0][:30].encode(), b"uasimodo", fit._fit.corpus.words[:20].tobytes()
     fit.save(path, include_text=True)
     assert all(part in path.read_bytes() for part in telling)
