@@ -61,10 +61,12 @@ class Effects:
             if weights is not None or fit.clusters is not None:
                 plain = self._regress(contrasts, None, None)
             estimate, variance = moments
-            if not fit.model.exchangeable:  # no shift has carried the weights into the model
-                estimate = estimate + inference.estimate - plain.estimate
-            if curve:
-                variance = variance * self._overdispersion()
+            if weights is not None and not fit.model.exchangeable:
+                observed = population.averages @ fit.design.dense * (first.low is None)
+                changes = contrasts - np.tile(observed, (len(questions), 1))
+                estimate = estimate + self._pull_of_weights(changes, weights)
+            if curve and fit.estimates.n_draws:
+                variance = self._curve_variance(estimate, variance)
             size = population.averages.shape[0]
             local = np.repeat([curve or bool(self._wide_levels(q)) for q in questions], size)
             crowded = np.repeat([self._crowding_effect(q) for q in questions], size, axis=0)
@@ -124,16 +126,22 @@ class Effects:
             x, contrasts, estimates.theta, draws, weights=weights, clusters=clusters
         )
 
-    def _overdispersion(self) -> Floats:
-        """By how much the documents vary more than the model says, judged by the mean share."""
+    def _pull_of_weights(self, changes: Floats, weights: Floats) -> Floats:
+        """What weighting does to effects, for a model whose coefficients were not shifted."""
+        x, shares = self._fit.design.dense, self._fit.estimates.theta
+        weighted, plain = (Regression(x, w).estimate(changes, shares) for w in (weights, None))
+        return weighted - plain
+
+    def _curve_variance(self, estimate: Floats, variance: Floats) -> Floats:
+        """Allow for documents that vary more than the draws say, judging by the mean share."""
         fit = self._fit
-        # A model that keeps residuals has no variance of its own for the mean share to compare.
-        if not fit.estimates.n_draws or not fit.model.exchangeable:
-            return np.ones(fit.estimates.n_topics)
         everyone = sum_by(np.zeros(len(fit.index), np.intp)) / len(fit.index)
+        mean = self._regress(everyone @ fit.design.dense, None, None)
+        if not fit.model.exchangeable:  # kept residuals hide that other documents would differ
+            steepness = estimate * (1 - estimate) / (mean.estimate * (1 - mean.estimate))
+            return variance + np.nan_to_num(steepness * mean.std_error) ** 2
         draws = ModelShares(fit, everyone, self._unweighted_shift).draws(fit.design)
-        robust = self._regress(everyone @ fit.design.dense, None, None).std_error[0] ** 2
-        return np.fmax(robust / draws[:, 0].var(axis=0, ddof=1), 1)
+        return variance * np.fmax(mean.std_error**2 / draws.var(axis=0, ddof=1), 1)
 
     def _wide_levels(self, question: Question) -> list[tuple[str, object]]:
         """The levels with sparse columns that a question sets."""

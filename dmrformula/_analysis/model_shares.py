@@ -14,7 +14,7 @@ from dmrformula._models.estimates import Estimates, Floats
 
 # Rows times topics. Beyond the first, draws are taken for a sample of the second size.
 _EXACT_CELLS, _SAMPLED_CELLS = 60_000, 80_000
-_LEAST_SAMPLED, _SAMPLED_DRAWS, _MATCHING_DRAWS = 50, 128, 48
+_LEAST_SAMPLED, _SAMPLED_DRAWS = 50, 100
 
 
 class ModelShares:
@@ -31,12 +31,11 @@ class ModelShares:
         self._sample: sparse.csr_array | None = None
         if shift is None:
             return
-        coef = fit.estimates.coef.copy()
+        estimates, large = _affordable(fit)
+        coef = estimates.coef.copy()
         coef[: len(shift)] += shift
-        draws = fit.estimates.dense_draws + shift
-        self._estimates = replace(fit.estimates, coef=coef, dense_draws=draws)
-        if len(_distinct_rows(fit.design)[0]) * coef.shape[1] > _EXACT_CELLS:
-            self._estimates = _thinned(self._estimates, _SAMPLED_DRAWS)
+        self._estimates = replace(estimates, coef=coef, dense_draws=estimates.dense_draws + shift)
+        if large:
             self._sample = _sample_documents(averages, _SAMPLED_CELLS // coef.shape[1])
 
     def draws(self, design: Design, scale: Floats | None = None) -> Floats:
@@ -69,7 +68,7 @@ def matching_shift(fit: Fit, weights: Floats | None) -> Floats | None:
         return None
     estimates, (first, codes) = fit.estimates, _distinct_rows(fit.design)
     design, mass = fit.design.take(first), np.ones(codes.size) if weights is None else weights
-    expected = fit.model.expected_shares(_thinned(estimates, _MATCHING_DRAWS), design)
+    expected = fit.model.expected_shares(_affordable(fit)[0], design)
     totals = sum_by(codes) @ (estimates.theta * mass[:, None])
     return fractional_logit(design.dense, np.log(np.maximum(expected, 1e-300)), totals)
 
@@ -115,10 +114,14 @@ def _distinct_rows(design: Design) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     return np.unique(keys, return_index=True, return_inverse=True)[1:]
 
 
-def _thinned(estimates: Estimates, most: int) -> Estimates:
-    """The same estimates with at most about `most` draws of the wide coefficients."""
-    gap = max(-(-estimates.n_chains * estimates.wide_draws.shape[1] // most), 1)
-    return replace(estimates, thin=estimates.thin * gap, wide_draws=estimates.wide_draws[:, ::gap])
+def _affordable(fit: Fit) -> tuple[Estimates, bool]:
+    """The estimates, with their draws thinned if the fit is large; and whether it is."""
+    estimates = fit.estimates
+    if len(_distinct_rows(fit.design)[0]) * estimates.n_topics <= _EXACT_CELLS:
+        return estimates, False
+    gap = max(estimates.n_chains * estimates.wide_draws.shape[1] // _SAMPLED_DRAWS, 1)
+    wide = estimates.wide_draws[:, ::gap]
+    return replace(estimates, thin=estimates.thin * gap, wide_draws=wide), True
 
 
 def _sample_documents(averages: sparse.csr_array, size: int) -> sparse.csr_array:

@@ -17,7 +17,7 @@ Codes = NDArray[np.integer]
 
 _ROUNDING = 1e-9
 _MOST_UNSEEN = 0.05  # of a contrast's variance, in directions where clusters leave no residual
-_BLOCK_CELLS = 4_000_000
+_BLOCK_CELLS, _SANDWICH_CELLS = 4_000_000, 4_000_000
 _PLENTY = 1000  # degrees of freedom beyond which a cheap bound gives the same quantiles
 
 
@@ -38,14 +38,18 @@ def regress_shares(
     """
     imputed = shares[None] if draws is None else draws
     plain = Regression(x, weights)
-    within, df = plain.variance(contrasts, imputed)
+    # The sandwich changes little from draw to draw, so a large fit uses only some.
+    some = imputed[:: max(min(imputed.size // _SANDWICH_CELLS, len(imputed) // 8), 1)]
+    within, df = plain.variance(contrasts, some)
     if clusters is not None:
-        clustered, clustered_df = Regression(x, weights, clusters).variance(contrasts, imputed)
+        clustered, clustered_df = Regression(x, weights, clusters).variance(contrasts, some)
         within, df = np.maximum(within, clustered), np.minimum(df, clustered_df)
     df, between = df[:, None], np.zeros_like(within)
     if (n := len(imputed)) > 1:
-        estimates = [plain.estimate(contrasts, draw) for draw in imputed]
-        between = (1 + 1 / n) * np.var(estimates, axis=0, ddof=1)
+        fitted = np.array([plain.project(draw) for draw in imputed])
+        coordinates = plain.coordinates(contrasts)
+        squares = sum((coordinates @ offset) ** 2 for offset in fitted - fitted.mean(axis=0))
+        between += (1 + 1 / n) * squares / (n - 1)
     total = within + between
     with np.errstate(divide="ignore", invalid="ignore"):
         pooled_df = total**2 / (within**2 / df + between**2 / max(n - 1, 1))
@@ -103,8 +107,12 @@ class Regression:
         """The contrasts less their parts along aliased directions."""
         return contrasts - contrasts @ self._aliased @ np.linalg.pinv(self._aliased)
 
+    def project(self, outcomes: NDArray) -> Floats:
+        """The basis's coefficients."""
+        return (self.basis * self.roots).T @ outcomes
+
     def estimate(self, contrasts: Floats, outcomes: NDArray) -> Floats:
-        estimate = self.coordinates(contrasts) @ (self.basis.T @ (outcomes * self.roots))
+        estimate = self.coordinates(contrasts) @ self.project(outcomes)
         return np.where(self.is_estimable(contrasts)[:, None], estimate, np.nan)
 
     def residuals(self, outcomes: NDArray) -> Floats:
@@ -124,8 +132,7 @@ class Regression:
             # A row that is fitted exactly has no residual, so it borrows the others' variance.
             variance += unseen * squares.sum(axis=0) / (self._residual_df or np.nan)
         else:
-            blocks = self._influences(coordinates)
-            variance = np.vstack([self._clustered(block, outcomes) for block in blocks])
+            variance = self._clustered(coordinates, outcomes)
             share = unseen / np.maximum((coordinates**2).sum(axis=1)[:, None], 1e-300)
             variance /= np.where(share > _MOST_UNSEEN, np.nan, 1 - share)
         variance[~self.is_estimable(contrasts)] = np.nan
@@ -138,13 +145,24 @@ class Regression:
         for start in range(0, len(coordinates), step):
             yield coordinates[start : start + step] @ self.adjusted.T
 
-    def _clustered(self, influence: Floats, outcomes: Sequence[NDArray] | NDArray) -> Floats:
+    def _clustered(self, coordinates: Floats, outcomes: Sequence[NDArray] | NDArray) -> Floats:
         assert self._sums is not None
-        sums = [sparse.csr_array(self._sums * row) for row in influence]
-        total = np.zeros((len(influence), outcomes[0].shape[1]))
+        total = np.zeros((len(coordinates), outcomes[0].shape[1]))
+        if not coordinates.size:
+            return total
+        # However many contrasts there are, they span no more directions than the design has.
+        directions, mixtures = np.linalg.qr(coordinates.T)
+        sums = sparse.vstack([self._sums * row for row in (self.adjusted @ directions).T], "csr")
+        step = max(_BLOCK_CELLS // sums.shape[0], 1)
         for outcome in outcomes:
             residuals = self.residuals(outcome)
-            total += [np.square(matrix @ residuals).sum(axis=0) for matrix in sums]
+            for start in range(0, total.shape[1], step):
+                topics = slice(start, start + step)
+                scores = (sums @ residuals[:, topics]).T.reshape(
+                    -1, len(mixtures), self._sums.shape[0]
+                )
+                meat = scores @ scores.transpose(0, 2, 1)
+                total[:, topics] += (mixtures * (meat @ mixtures)).sum(axis=1).T
         return total / len(outcomes)
 
     def _df(self, influence: Floats) -> float:

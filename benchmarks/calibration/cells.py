@@ -1,0 +1,74 @@
+"""What is run: each cell is a source of corpora and a way to fit them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from benchmarks.calibration import corpora
+from dmrformula import Prior, Sampling
+
+# Shorter than the defaults, so that all cells take about an hour of one core.
+SHORT = Sampling(starts=2, sweeps=600, chains=2, tune=100, draws=600)
+PLACEBO = Sampling(starts=1, sweeps=400, chains=2, tune=50, draws=500)
+LARGE = Sampling(starts=1, sweeps=1500, chains=2, tune=100, draws=500)
+CORRELATED = Sampling(starts=1, sweeps=300, chains=2, tune=100, draws=500)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Cells with one `stream` get the same corpora. A `peer` fits them in our place."""
+
+    stream: int
+    source: Callable[..., corpora.Corpus]
+    n_topics: int = 5
+    repeats: int = 40
+    formula: str = "text ~ treated + x"
+    sampling: Sampling = SHORT
+    options: dict[str, Any] = field(default_factory=dict)
+    peer: str | None = None
+
+    def using(self, **options: Any) -> "Cell":
+        return replace(self, options=self.options | options)
+
+
+def _simulated(stream: int, *, sampling: Sampling = SHORT, **shape: Any) -> Cell:
+    cell = Cell(stream, partial(corpora.simulate, **shape), shape.get("topics", 5))
+    cell = replace(cell, sampling=sampling)
+    if shape.get("authors"):
+        cell = replace(cell, formula=f"{cell.formula} + authors")
+    return cell.using(cluster="group") if shape.get("clusters") else cell
+
+
+def _correlated(cell: Cell) -> Cell:
+    return replace(cell.using(correlated=True), sampling=CORRELATED)
+
+
+_LARGE = {"documents": 2000, "tokens": 30, "topics": 20, "words": 1000, "sampling": LARGE}
+_NORMAL = {"documents": 800, "tokens": 40, "logistic_normal": True}
+_PLACEBO = {"repeats": 100, "sampling": PLACEBO}
+
+CELLS = {
+    "a": _simulated(1, overlapping=False),
+    "b": _simulated(2),
+    "c": _simulated(3, tokens=80),
+    "d": _simulated(4, **_LARGE),
+    "e": _simulated(5, **_NORMAL),
+    "f": _simulated(6, **_NORMAL, clusters=40),
+    "gadarian": Cell(7, corpora.gadarian, 3, **_PLACEBO),
+    "poliblog": Cell(8, corpora.poliblog, 8, **_PLACEBO),
+    "sotu": Cell(9, corpora.sotu, 8, **_PLACEBO).using(cluster="group"),
+    "treatment": Cell(10, corpora.unshuffled_gadarian, 3, 10, sampling=Sampling()),
+    "d-focused": _simulated(11, **_LARGE, weight=0.075),
+    "authors": _simulated(12, **_NORMAL, clusters=40, authors=60),
+    "spline": Cell(13, corpora.sotu, 20, 20, "text ~ treated + s(x)").using(cluster="group"),
+    "six-clusters": _simulated(14, tokens=40, clusters=6),
+}
+MAIN = tuple("abcdef")
+for _name in ("e", "f", "gadarian"):
+    CELLS[f"{_name}-dcnt"] = _correlated(CELLS[_name])
+for _name in ("b", "gadarian"):
+    for _peer in ("DMR", "STM"):
+        CELLS[f"{_name}-topica-{_peer.lower()}"] = replace(CELLS[_name], peer=_peer)
+for _name in ("b", "c"):
+    CELLS[f"{_name}-symmetric"] = CELLS[_name].using(prior=Prior(beta="symmetric"))

@@ -1,0 +1,147 @@
+"""Corpora whose true effects are known: simulated ones, and real text with random covariates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from dmrformula.datasets import load_sotu
+
+CURVE = (-1.5, 0.0, 1.5)
+_CLUSTER_SD, _AUTHOR_SD, _NOISE_DRAWS = 0.6, 0.5, 400
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """Data with the covariates ``treated`` and ``x``, and the truth about them.
+
+    Attributes
+    ----------
+    topics
+        The true topics by words; None for real text, where every true effect is zero.
+    truth
+        By kind of quantity, an array of topics by quantities.
+    """
+
+    data: pd.DataFrame
+    topics: pd.DataFrame | None = None
+    truth: dict[str, np.ndarray] | None = None
+
+
+def simulate(
+    rng: np.random.Generator,
+    folder: Path,
+    *,
+    documents: int = 300,
+    tokens: int = 20,
+    topics: int = 5,
+    words: int = 300,
+    weight: float = 0.3,
+    overlapping: bool = True,
+    logistic_normal: bool = False,
+    clusters: int = 0,
+    authors: int = 0,
+) -> Corpus:
+    """A topic's Dirichlet parameter is around `weight`.
+
+    With `clusters`, ``treated`` is assigned by cluster, and each has its own taste in topics.
+    """
+    if overlapping:
+        zipf = 1 / np.arange(1, words + 1)
+        phi = 0.3 * zipf / zipf.sum() + 0.7 * rng.dirichlet(np.full(words, 0.1), topics)
+    else:
+        phi = rng.dirichlet(np.full(words, 0.05), topics)
+    group = np.arange(documents) % (clusters or documents)
+    treated = rng.permutation(np.arange(group.max() + 1) % 2)[group]
+    data = pd.DataFrame({"treated": treated, "x": rng.normal(size=documents), "group": group})
+    base = np.tile(rng.normal(np.log(weight), 0.3, topics), (documents, 1))
+    slopes = rng.normal(0, [[0.5], [0.3]], (2, topics))
+    if authors:
+        bylines = np.array([rng.choice(authors, 2, replace=False) for _ in range(documents)])
+        data["authors"] = [[f"a{author}" for author in byline] for byline in bylines]
+        base += rng.normal(0, _AUTHOR_SD, (authors, topics))[bylines].sum(axis=1)
+
+    def predictor(treated: object = treated, x: object = data["x"].to_numpy()) -> np.ndarray:
+        return base + np.outer(treated, slopes[0]) + np.outer(x, slopes[1])
+
+    taste = _CLUSTER_SD * bool(clusters)
+    actual = predictor() + rng.normal(0, taste, (documents, topics))[group]
+    spread = rng.permutation(np.linspace(0.5, 2.5, topics)) * logistic_normal
+    if logistic_normal:
+        theta = softmax(actual + rng.normal(0, spread, actual.shape), axis=1)
+    else:
+        theta = np.array([rng.dirichlet(alpha) for alpha in np.exp(actual)])
+    vocabulary = np.array([f"w{word}" for word in range(words)], object)
+    lengths = np.maximum(rng.poisson(tokens, documents), 1)
+    data["text"] = [
+        list(rng.choice(vocabulary, n, p=p)) for n, p in zip(lengths, theta @ phi, strict=True)
+    ]
+
+    spread = np.hypot(spread, taste)
+    noise = rng.normal(0, spread, (_NOISE_DRAWS if spread.any() else 1, documents, topics))
+
+    def share(**values: object) -> np.ndarray:
+        return softmax(predictor(**values) + noise, axis=2).mean(axis=(0, 1))
+
+    x = data["x"].to_numpy()
+    effects = share(treated=1) - share(treated=0), (share(x=x + 1e-4) - share(x=x - 1e-4)) / 2e-4
+    truth = {
+        "effects": np.column_stack(effects),
+        "curve": np.column_stack([share(x=value) for value in CURVE]),
+    }
+    if not spread.any():
+        truth["slopes"] = (slopes - slopes.mean(axis=1, keepdims=True)).T
+    return Corpus(data, pd.DataFrame(phi, columns=vocabulary), truth)
+
+
+@cache
+def read_gadarian(folder: Path) -> pd.DataFrame:
+    data = pd.read_parquet(folder / "gadarian.parquet")
+    return data.rename(columns={"open.ended.response": "text"})
+
+
+def gadarian(rng: np.random.Generator, folder: Path) -> Corpus:
+    """341 survey answers, with treatment and party shuffled apart."""
+    data = read_gadarian(folder)
+    placebos = {
+        "treated": rng.permutation(data["treatment"]),
+        "x": rng.permutation(data["pid_rep"]),
+    }
+    return Corpus(data[["text"]].assign(**placebos))
+
+
+def unshuffled_gadarian(rng: np.random.Generator, folder: Path) -> Corpus:
+    return Corpus(read_gadarian(folder).rename(columns={"treatment": "treated", "pid_rep": "x"}))
+
+
+@cache
+def _posts(folder: Path) -> pd.Series:
+    return pd.read_parquet(folder / "poliblog5k.parquet")["tokens"]
+
+
+def poliblog(rng: np.random.Generator, folder: Path) -> Corpus:
+    """500 random posts, each cut to 100 random tokens."""
+    posts = _posts(folder).sample(500, random_state=rng)
+    texts = [list(rng.permutation(tokens)[:100]) for tokens in posts]
+    placebos = {"treated": rng.permutation(np.arange(500) % 2), "x": rng.normal(size=500)}
+    return Corpus(pd.DataFrame({"text": texts, **placebos}))
+
+
+_speeches: Callable[[], pd.DataFrame] = cache(load_sotu)
+
+
+def sotu(
+    rng: np.random.Generator, folder: Path, *, speeches: int = 60, paragraphs: int = 15
+) -> Corpus:
+    """Random paragraphs of random speeches. Both placebos are constant within a speech."""
+    data = _speeches()
+    sizes = data["speech"].value_counts().sort_index()
+    chosen = rng.choice(sizes.index[sizes >= paragraphs], speeches, replace=False)
+    rows = data[data["speech"].isin(chosen)].groupby("speech").sample(paragraphs, random_state=rng)
+    group = pd.factorize(rows["speech"])[0]
+    treated, x = rng.permutation(np.arange(speeches) % 2), rng.normal(size=speeches)
+    return Corpus(rows[["text"]].assign(group=group, treated=treated[group], x=x[group]))

@@ -1,0 +1,129 @@
+"""One corpus of one cell: fit it, and set every interval beside the truth."""
+
+import pickle
+import time
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+from scipy.optimize import linear_sum_assignment
+from threadpoolctl import threadpool_limits
+
+from benchmarks.calibration.cells import CELLS, Cell
+from benchmarks.calibration.corpora import CURVE, Corpus
+from dmrformula import ConvergenceWarning, Results, Sampling, dmr
+
+Intervals = dict[str, np.ndarray]  # by kind: (estimate, low, high) by topics by quantities
+_ENDS = ["estimate", "conf_low", "conf_high"]
+
+
+def measure(name: str, repeat: int, folder: Path, fits: Path | None) -> dict[str, Any]:
+    """A record fit for JSON. The seeds follow from the cell's stream and `repeat` alone."""
+    cell = CELLS[name]
+    corpus = cell.source(np.random.default_rng([cell.stream, repeat]), folder)
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        if cell.peer:
+            record, intervals, topics = _fit_peer(cell, corpus, repeat)
+        else:
+            cache = None if fits is None else fits / f"{name}-{repeat}.pickle"
+            fit, record = _fit(cell, corpus, repeat, cache)
+            intervals, topics = _intervals(cell, corpus, fit), fit.topic_words
+            record["wald"] = [_wald(fit, term) for term in ("treated", "x")]
+            record["words"] = fit.top_words(7).to_numpy().tolist()
+    if corpus.topics is None or corpus.truth is None:
+        return record | {kind: [*values.tolist(), 0] for kind, values in intervals.items()}
+    true, found = np.sqrt(corpus.topics[topics.columns].to_numpy()), np.sqrt(topics.to_numpy())
+    distances = np.sqrt(np.maximum(1 - true @ found.T, 0))
+    rows, order = linear_sum_assignment(distances)
+    record["distance"] = distances[rows, order].tolist()
+    for kind, values in intervals.items():
+        if (truth := corpus.truth.get(kind.partition(",")[0])) is not None:
+            record[kind] = [*values[:, order].tolist(), truth[:, : values.shape[2]].tolist()]
+    return record
+
+
+def _fit(cell: Cell, corpus: Corpus, seed: int, cache: Path | None) -> tuple[Results, dict]:
+    if cache is not None and cache.exists():
+        return pickle.loads(cache.read_bytes())
+    options = {"n_topics": cell.n_topics, "sampling": cell.sampling, **cell.options}
+    started = time.process_time()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        fit = dmr(cell.formula, corpus.data, cores=1, progress=False, rng=seed, **options)
+    warned = any(warning.category is ConvergenceWarning for warning in caught)
+    record = {"seconds": time.process_time() - started, "warned": warned}
+    if cache is not None:
+        cache.write_bytes(pickle.dumps((fit, record)))
+    return fit, record
+
+
+def _intervals(cell: Cell, corpus: Corpus, fit: Results) -> Intervals:
+    def ends(table: pd.DataFrame) -> np.ndarray:
+        return table[_ENDS].to_numpy().T.reshape(3, fit.n_topics, -1)
+
+    intervals = {"effects": ends(fit.avg_slopes(["treated", "x"]))}
+    if corpus.truth is not None:
+        intervals["curve"] = ends(fit.avg_predictions({"x": CURVE}))
+    if not cell.options.get("correlated"):
+        table = fit.tidy(relative=True).query("topic != 'concentration' and term != 'Intercept'")
+        intervals["slopes"] = ends(table[~table["term"].str.startswith("authors")])
+        if cell.formula == Cell.formula:
+            intervals["effects, uncorrected model"] = _uncorrected(corpus, fit)
+    return intervals
+
+
+def _uncorrected(corpus: Corpus, fit: Results) -> np.ndarray:
+    """The rival to share regression: the effect of ``treated`` on alpha / sum(alpha), by draw.
+
+    Under clusters it gets the score sandwich, with the covariance of the draws as its bread.
+    """
+    draws = np.concatenate(fit.posterior["lambda"].to_numpy())[::2]
+    x = np.column_stack([np.ones(fit.nobs), corpus.data[["treated", "x"]]])
+    sides = [special.softmax((x * [1, 0, 1] + [0, t, 0]) @ draws, axis=2) for t in (1, 0)]
+    effect = (sides[0] - sides[1]).mean(axis=1)
+    variance, df, record = effect.var(axis=0), np.inf, fit._fit
+    if record.clusters is not None:
+        bread = np.einsum("nfk,nq->fkq", draws - draws.mean(axis=0), effect) / len(draws)
+        pulls = np.einsum("df,dk,fkq->dq", x, record.estimates.means["score"], bread)
+        pulls -= pulls.mean(axis=0)
+        sums = pd.DataFrame(pulls).groupby(record.clusters).sum().to_numpy()
+        df = len(sums) - (pd.DataFrame(x).groupby(record.clusters).nunique().max() == 1).sum()
+        variance += np.maximum(len(sums) / df * (sums**2).sum(axis=0) - (pulls**2).sum(axis=0), 0)
+    half = special.stdtrit(df, 0.975) * np.sqrt(variance)
+    return (effect.mean(axis=0) + np.outer([0, -1, 1], half))[:, :, None]
+
+
+def _wald(fit: Results, term: str) -> float | None:
+    """The p-value, or None if the test is refused."""
+    try:
+        return fit.wald_test(term).pvalue
+    except ValueError:
+        return None
+
+
+def _fit_peer(cell: Cell, corpus: Corpus, seed: int) -> tuple[dict, Intervals, pd.DataFrame]:
+    """Fit topica at its defaults on our tokens, with its method of composition for effects."""
+    import topica
+
+    quick = Sampling(starts=1, sweeps=1, draws=0)
+    ours = dmr("text ~ 1", corpus.data, n_topics=2, sampling=quick, cores=1, progress=False)._fit
+    assert ours.corpus is not None
+    words = np.array(ours.text_encoder.vocabulary, object)[ours.corpus.words]
+    used = ours.lengths > 0
+    texts = [list(text) for text in np.split(words, ours.corpus.starts[1:-1]) if len(text)]
+    x = corpus.data[["treated", "x"]].to_numpy(float)[used]
+    started = time.process_time()
+    model = getattr(topica, str(cell.peer))(cell.n_topics, seed=seed)
+    model.fit(texts, x, num_threads=1, progress=False)
+    found = topica.estimate_effect(model, x, nsims=25, seed=seed)
+    record = {"seconds": time.process_time() - started}
+    effects = np.array([[e.coef, e.ci_low, e.ci_high] for e in found]).swapaxes(0, 1)
+    intervals = {"effects": effects[:, :, 1:]}
+    if cell.peer == "DMR" and corpus.truth is None:  # its errors are for uncentred coefficients
+        half = np.multiply.outer([0, -1.96, 1.96], np.asarray(model.feature_effect_se))
+        intervals["raw slopes"] = (np.asarray(model.feature_effects) + half)[:, :, 1:]
+    return record, intervals, pd.DataFrame(model.topic_word, columns=list(model.vocabulary))
