@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 from numbers import Integral
 from typing import Any
@@ -132,6 +133,11 @@ def dmr(
     return results
 
 
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in _LIBRARIES}
+
+
 def check_resources(cores: int | None, executor: Executor | None, progress: bool) -> None:
     if cores is not None:
         check_whole("cores", cores, 1, 4096)
@@ -215,7 +221,8 @@ class Problem:
 
     def solve(self, seed: int, runner: Runner) -> Fit:
         request, rows, corpus = self.request, self.rows, self.text.corpus
-        model, keeping = request.model, plan_keeping(self.schedule, self.size)
+        model = request.model
+        keeping = plan_keeping(self.schedule, self.size, rows.clusters is not None)
         sampler = model.sampler(corpus, rows.design, request.n_topics, request.prior)
         estimates = estimate(sampler, model.exchangeable, self.schedule, keeping, seed, runner)
         numbered = range(1, estimates.n_topics + 1 - estimates.has_other)
@@ -240,5 +247,5 @@ class Problem:
             schedule=self.schedule,
             seed=seed,
             notes=(*rows.notes, *self.text.notes),
-            versions={name: version(name) for name in _LIBRARIES},
+            versions=dict(_versions()),
         )

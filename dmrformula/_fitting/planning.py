@@ -11,7 +11,7 @@ from dmrformula._settings import Sampling, Schedule
 from dmrformula._text.corpus import Corpus
 
 MOST_TOPICS = 5000
-_WIDE_DRAW_BYTES, _SNAPSHOT_BYTES = 500e6, 200e6
+_WIDE_DRAW_BYTES, _SNAPSHOT_BYTES = 400e6, 200e6
 _SNAPSHOTS, _AVERAGED_CELLS = 200, 3e8
 
 # Default lengths at these amounts of work, with straight lines between them on log scales.
@@ -55,11 +55,14 @@ class Keeping:
         The draws at which per-document values are stored; each is a multiple of `thin`.
     average_every
         Shares and topics are averaged over draws this far apart.
+    unwanted
+        Expectations that nothing will read.
     """
 
     thin: int
     snapshots: tuple[int, ...]
     average_every: int
+    unwanted: tuple[str, ...] = ()
 
 
 def plan_schedule(model: Model, sampling: Sampling, size: Size) -> Schedule:
@@ -87,7 +90,7 @@ def plan_schedule(model: Model, sampling: Sampling, size: Size) -> Schedule:
     return schedule
 
 
-def plan_keeping(schedule: Schedule, size: Size) -> Keeping:
+def plan_keeping(schedule: Schedule, size: Size, clustered: bool = True) -> Keeping:
     """Thin whatever is large. Means and errors of coefficients still use every draw."""
     draws, chains = schedule.draws, schedule.chains
     wide_bytes = 4 * size.wide * size.topics * chains * draws
@@ -99,7 +102,10 @@ def plan_keeping(schedule: Schedule, size: Size) -> Keeping:
         stored[(2 * i + 1) * len(stored) // (2 * each)] for i in range(each * bool(draws))
     )
     averaged = np.clip(_AVERAGED_CELLS / ((size.documents + size.words) * size.topics), 40, 400)
-    return Keeping(thin, snapshots, max(int(draws * chains // averaged), 1))
+    every = max(int(draws * chains // averaged), 1)
+    # Only clustered errors read the scores, which on a large fit take much memory.
+    spared = not clustered and size.documents * size.topics > 1e6
+    return Keeping(thin, snapshots, every, ("score",) if spared else ())
 
 
 def check_memory(size: Size, schedule: Schedule, side_by_side: int) -> None:
@@ -108,7 +114,7 @@ def check_memory(size: Size, schedule: Schedule, side_by_side: int) -> None:
     chains = schedule.chains if schedule.draws else 0
     running = min(side_by_side, max(schedule.starts, chains))
     stored = chains * -(-schedule.draws // keeping.thin)
-    per_document = 56 * running + 24 * max(chains, 1) + 5 * chains * len(keeping.snapshots)
+    per_document = 24 * running + 12 * max(chains, 1) + 32 + 5 * chains * len(keeping.snapshots)
     needs = {
         "use fewer topics, documents or cores": size.documents * topics * per_document
         + size.tokens * (8 + 16 * running + 2 * schedule.starts),

@@ -1,7 +1,5 @@
 """From chains' records to one set of estimates, with topics in one order."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,11 +21,8 @@ def pool_chains(
     """
     orders, drift = _align(records, exchangeable)
     pairs = list(zip(records, orders, strict=True))
-    means: dict[str, Any] = {
-        name: sum(record.means.pop(name)[..., order] for record, order in pairs) / len(pairs)
-        for name in list(records[0].means)
-    }
-    theta, phi = means.pop("theta"), means.pop("phi").T.copy()
+    means = {name: _pool_mean(pairs, name) for name in list(records[0].means)}
+    theta, phi = _on_simplex(means.pop("theta")), means.pop("phi").T.copy()
     theta_sd = _sd(theta, means.pop("theta_squared"))
     phi_sd = _sd(phi, means.pop("phi_squared").T)
     arrays = [{"dense": vars(r).pop("dense"), "wide": vars(r).pop("wide")} for r in records]
@@ -65,7 +60,7 @@ def point_estimates(chain: Chain, rivals: list[Floats]) -> Estimates:
     expected, (dense, wide) = chain.expectations(), chain.coefficients()
     order = np.argsort(-expected["theta"].mean(axis=0), kind="stable")
     coef = np.concatenate([dense, wide])[:, order]
-    theta, phi = expected["theta"][:, order], expected["phi"].T[order]
+    theta, phi = _on_simplex(expected["theta"][:, order].astype(float)), expected["phi"].T[order]
     return Estimates(
         coef=coef,
         coef_sd=np.full_like(coef, np.nan),
@@ -96,7 +91,7 @@ def _align(records: list[Record], exchangeable: bool) -> tuple[list[Order], Floa
         return [np.arange(drift.size)] * len(records), drift
     orders, distances = zip(*(match_topics(topics[0], other) for other in topics), strict=True)
     pairs = zip(records, orders, strict=True)
-    shares = sum(record.means["theta"].mean(axis=0)[order] for record, order in pairs)
+    shares = sum(record.means["theta"].mean(axis=0, dtype=float)[order] for record, order in pairs)
     by_share = np.argsort(-shares, kind="stable")
     return [order[by_share] for order in orders], np.max(distances, axis=0)[by_share]
 
@@ -125,8 +120,24 @@ def _pool_wide(pairs: list[tuple[Record, Order]], n_draws: int) -> tuple[Floats,
     return means.mean(axis=0), sds
 
 
+def _pool_mean(pairs: list[tuple[Record, Order]], name: str) -> Floats:
+    total = np.zeros(pairs[0][0].means[name].shape)
+    for record, order in pairs:
+        total += record.means.pop(name)[..., order]
+    total /= len(pairs)
+    return total
+
+
+def _on_simplex(shares: Floats) -> Floats:
+    """Remove the rounding of single precision from the rows' sums, in place."""
+    shares /= shares.sum(axis=1, keepdims=True)
+    return shares
+
+
 def _sd(mean: Floats, squared: Floats) -> Floats:
-    return np.sqrt(np.maximum(squared - mean**2, 0))
+    """Overwrites `squared`, which may be large."""
+    squared -= mean**2
+    return np.sqrt(np.maximum(squared, 0, out=squared), out=squared)
 
 
 def _stability(phi: Floats, rivals: list[Floats]) -> Floats:

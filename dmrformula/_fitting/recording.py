@@ -63,6 +63,14 @@ def _store(arrays: dict[str, NDArray], values: dict, position: int, length: int)
         arrays[name][position] = value
 
 
+def _add(totals: dict[str, NDArray], values: dict[str, NDArray], skip: tuple[str, ...]) -> None:
+    for name, value in values.items():
+        if name in totals:
+            totals[name] += value
+        elif name not in skip:
+            totals[name] = value
+
+
 def record_draws(chain: Chain, draws: int, keeping: Keeping) -> Record:
     """Run a tuned chain for `draws` steps."""
     dense, wide = chain.coefficients()
@@ -79,11 +87,8 @@ def record_draws(chain: Chain, draws: int, keeping: Keeping) -> Record:
             record.wide[draw // keeping.thin] = wide
         if draw in snapshots:
             _store(record.snapshots, chain.snapshot(), snapshots[draw], len(snapshots))
-        if draw == 0:
-            record.means = chain.expectations()
-        elif draw in averaged:
-            for name, value in chain.expectations().items():
-                record.means[name] += value
+        if draw in averaged:
+            _add(record.means, chain.expectations(), keeping.unwanted)
     for total in record.means.values():
         total /= len(averaged)
     record.wide_mean, record.wide_variances = moments.finish()

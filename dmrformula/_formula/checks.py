@@ -100,3 +100,14 @@ def warn_of_redundancy(design: Design, report: Report) -> None:
             f"Aliased columns: {names[aliased[0]]!r} can be computed from {listing(partners)}, "
             f"so only the prior separates their coefficients.{others} Remove one of the terms."
         )
+
+
+def check_magnitudes(design: Design) -> None:
+    """Refuse columns so large or small that their coefficients would overflow or vanish."""
+    wide = abs(design.wide).max(axis=0).toarray().ravel() if design.n_wide else np.empty(0)
+    largest = np.concatenate([np.abs(design.dense).max(axis=0), wide])
+    for column in np.flatnonzero((largest > 1e30) | ((largest > 0) & (largest < 1e-30))):
+        raise ValueError(
+            f"The largest value of `{design.columns[column]}` is {largest[column]:.3g} in size, "
+            "and must be from 1e-30 to 1e30. Change its unit, or take its logarithm."
+        )

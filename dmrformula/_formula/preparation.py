@@ -140,6 +140,7 @@ def prepare(
         probe=_probe(frame),
     )
     design = encoder.first_design(coded, report)
+    checks.check_magnitudes(design)
     checks.warn_of_redundancy(design, report)
     return Prepared(
         encoder=encoder,

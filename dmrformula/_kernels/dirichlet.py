@@ -255,7 +255,7 @@ def document_scores(
     counts: NDArray[np.int32],
     groups: NDArray[np.int32],
     alpha: NDArray[np.float32],
-    out: NDArray[np.float64],
+    out: NDArray[np.floating],
 ) -> None:
     """Fill `out` with the gradient of each document's likelihood in its log alpha."""
     for d in range(out.shape[0]):

@@ -76,6 +76,10 @@ class Estimates:
                 if isinstance(array, np.ndarray):
                     array.flags.writeable = False
 
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
     @property
     def n_topics(self) -> int:
         return self.phi.shape[0]

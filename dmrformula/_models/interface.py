@@ -37,7 +37,7 @@ class Chain(Protocol):
     def trace(self) -> dict[str, Any]:
         """The present draw's `Estimates.traces`."""
 
-    def expectations(self) -> dict[str, Floats]:
+    def expectations(self) -> dict[str, NDArray]:
         """Expectations given this state, each (..., K), to be averaged over some of the draws.
 
         Has ``theta`` and ``theta_squared`` (D, K), ``phi`` and ``phi_squared`` (V, K), and

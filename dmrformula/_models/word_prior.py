@@ -80,11 +80,11 @@ class WordPrior:
         return tokens.table[rows, : tokens.n_topics] + self.betas[rows, None].astype(np.float64)
 
 
-def dirichlet_moments(parameters: Floats, axis: int) -> tuple[Floats, Floats]:
-    """E[x] and E[x^2] of Dirichlet vectors that lie along `axis`."""
+def dirichlet_moments(parameters: NDArray, axis: int) -> tuple[NDArray, NDArray]:
+    """E[x] and E[x^2] of Dirichlet vectors that lie along `axis`. Overwrites `parameters`."""
     total = parameters.sum(axis=axis, keepdims=True)
-    mean = parameters / total
-    squared = parameters + 1
+    mean, squared = parameters / total, parameters
+    squared += 1
     squared *= mean
     squared /= total + 1
     return mean, squared

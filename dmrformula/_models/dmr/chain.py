@@ -128,11 +128,13 @@ class DMRChain:
         mean_shares(self.tokens.counts, self.groups, self.regression.alpha, shares)
         return {"topic_share": shares, "beta": self.word_prior.average}
 
-    def _share_dirichlet(self) -> Floats:
-        alpha = self.regression.alpha[self.groups, : self.tokens.n_topics]
-        return np.add(self.tokens.document_topic(), alpha, dtype=np.float64)
+    def _share_dirichlet(self) -> NDArray[np.float32]:
+        """In single precision, since arrays of documents by topics decide a large fit's memory."""
+        parameters = self.regression.alpha[self.groups, : self.tokens.n_topics]
+        parameters += self.tokens.document_topic()
+        return parameters
 
-    def expectations(self) -> dict[str, Floats]:
+    def expectations(self) -> dict[str, NDArray]:
         theta, theta_squared = dirichlet_moments(self._share_dirichlet(), axis=1)
         phi, phi_squared = dirichlet_moments(self.word_prior.dirichlet(self.tokens), axis=0)
         score = np.empty_like(theta)
@@ -146,7 +148,10 @@ class DMRChain:
         }
 
     def snapshot(self) -> dict[str, NDArray]:
-        return {"theta": draw_dirichlet(self._share_dirichlet(), self.rng).astype(np.float32)}
+        theta = self._share_dirichlet()
+        for block in np.array_split(theta, 1 + theta.size // 10**6):
+            block[:] = draw_dirichlet(block.astype(np.float64), self.rng)
+        return {"theta": theta}
 
 
 def draw_dirichlet(parameters: Floats, rng: np.random.Generator) -> Floats:

@@ -60,7 +60,6 @@ class Regression:
         self._coef = np.concatenate([dense, wide])
         self.dense, self.wide = dense.copy(), self._coef[self.n_dense :]
         self.alpha = np.zeros((covariates.groups.size, padded_width(self.n_topics)), np.float32)
-        self._spare_alpha = np.zeros_like(self.alpha)
         self._roots = np.empty((self.n_topics, self.n_dense, self.n_dense))
 
     def observe(self, counts: NDArray[np.int32]) -> None:
@@ -138,20 +137,21 @@ class Regression:
             return 1.0
         size, dense = step_size * rng.uniform(0.7, 1.3), self.dense
         momentum = rng.standard_normal((self.n_topics, self.n_dense))
-        # Recomputing alpha here also clears the rounding that the wide steps leave in it.
-        value, gradient = self._target(dense, alpha=self.alpha)
+        value, gradient = self._target(dense)
         before = value - np.vdot(momentum, momentum) / 2
         momentum += size / 2 * self._whiten(gradient)
         for _ in range(_LEAPFROGS - 1):
             dense = dense + size * self._unwhiten(momentum)
             momentum += size * self._whiten(self._target(dense, value=False)[1])
         dense = dense + size * self._unwhiten(momentum)
-        value, gradient = self._target(dense, alpha=self._spare_alpha)
+        value, gradient = self._target(dense, alpha=self.alpha)
         momentum += size / 2 * self._whiten(gradient)
         change = value - np.vdot(momentum, momentum) / 2 - before
         acceptance = math.exp(min(change, 0.0)) if math.isfinite(change) else 0.0
         if rng.random() < acceptance:
-            self.dense, self.alpha, self._spare_alpha = dense, self._spare_alpha, self.alpha
+            self.dense = dense
+        else:
+            self._target(self.dense, value=False, alpha=self.alpha)
         return acceptance
 
     def sample_wide(self, rng: np.random.Generator) -> None:
