@@ -1,0 +1,43 @@
+"""Every Python block of the README and the manual runs, page by page."""
+
+import re
+from pathlib import Path
+
+import matplotlib
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def name(page):
+    return page.name
+
+
+@pytest.mark.filterwarnings(
+    "ignore::dmrformula.DataWarning", "ignore::dmrformula.ConvergenceWarning"
+)
+@pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=name)
+def test_code_runs(page, tmp_path, monkeypatch):
+    matplotlib.use("Agg")
+    monkeypatch.chdir(tmp_path)
+    text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
+    for block in BLOCK.finditer(text):
+        # Blank lines in front make a traceback give the page's own line numbers.
+        source = "\n" * text.count("\n", 0, block.start(1)) + block[1]
+        exec(compile(source, str(page), "exec"), namespace)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_page_names_everything_public():
+    import dmrformula
+
+    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    names = [*dmrformula.__all__, *dmrformula.datasets.__all__, *dir(dmrformula.Results)]
+    assert [n for n in names if n[0] != "_" and not re.search(rf"[`.]{n}\b", page)] == []
