@@ -8,6 +8,7 @@ from dmrformula._report.grid import Column, Grid, Page
 
 # A tabular cannot break across pages, so a long table is set in parts of this many lines.
 _MOST_LINES = 36
+_LONGEST_WORD = 24
 # Widths in ems: of a character, of the space between columns, and of article's line in \small.
 _CHARACTER, _GUTTER, _LINE = 0.52, 0.9, 37.0
 
@@ -57,8 +58,9 @@ def _parts(grid: Grid, wrapped: int) -> Iterator[list[str]]:
         heading = []
         if block.heading:
             words = rf"\textbf{{{for_latex(block.heading)}}} \textit{{{for_latex(block.detail)}}}"
-            cell = rf"\multicolumn{{{len(columns)}}}{{@{{}}p{{\linewidth}}@{{}}}}"
-            heading = [rf"{cell}{{\raggedright {words}}} \\"]
+            # Without width of its own, the heading leaves the columns' spacing alone.
+            box = rf"\rlap{{\parbox[t]{{\linewidth}}{{\raggedright {words}\strut}}}}"
+            heading = [rf"\multicolumn{{{len(columns)}}}{{@{{}}l}}{{{box}}} \\"]
         heights = [1 + int(2 * len(row[wrapped]) / width) for row in rows]
         if lines and used + 2 + sum(heights) > _MOST_LINES:
             yield lines
@@ -79,14 +81,17 @@ def _parts(grid: Grid, wrapped: int) -> Iterator[list[str]]:
 
 def _cell(text: str, column: Column) -> str:
     if column.kind == "text":
-        return for_latex(text)
+        # A long name without spaces, such as an interaction's, may break at its punctuation.
+        is_long = max(map(len, text.split()), default=0) > _LONGEST_WORD
+        pieces = re.split(r"(?<=\S)(?=[\[(/])|(?<=:)(?=\S)", text) if is_long else [text]
+        return r"\allowbreak{}".join(map(for_latex, pieces))
     power = re.sub(r"e\+?(-?)0*(\d+)", r"{\\times}10^{\1\2}", text)
     return f"${power.replace('<', '{<}')}$" if text else ""
 
 
 def _ragged(cell: str) -> str:
     r"""Ragged right without \raggedright, which would redefine the row's \\."""
-    return r"\rightskip=0pt plus 1fil " + cell
+    return r"\rightskip=0pt plus 1fil \hangindent=2em " + cell
 
 
 def _tabular(spec: str, rows: Sequence[str]) -> str:

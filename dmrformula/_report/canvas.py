@@ -49,14 +49,15 @@ class Canvas:
                 )
             return cast("Figure", self.ax.figure.figure), [_tidy(self.ax)]
         if self.detached:
-            figure = Figure(figsize=size, layout="constrained")
+            figure = Figure(figsize=size)
         else:
             from matplotlib import pyplot
 
-            figure = pyplot.figure(figsize=size, dpi=150, layout="constrained")
+            figure = pyplot.figure(figsize=size, dpi=150)
         grid = figure.subplots(
             -(-n // columns), columns, sharex=sharex, sharey=sharey, squeeze=False
         )
+        figure.set_layout_engine("constrained", wspace=0.05, w_pad=0.05, h_pad=0.05)
         axes = list(grid.flat)
         for spare in axes[n:]:
             spare.remove()
@@ -83,7 +84,7 @@ class Canvas:
         if len(labels) < 2:
             return
         names = [for_plot(label) for label in labels]
-        style: dict[str, Any] = {"fontsize": FONT, "title_fontsize": FONT, "frameon": False}
+        style: dict[str, Any] = {"fontsize": FONT, "title_fontsize": FONT, "edgecolor": "none"}
         style["title"] = for_plot(title) or None
         if self.ax is not None:
             self.ax.legend(handles, names, **style)

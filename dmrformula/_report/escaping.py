@@ -8,17 +8,13 @@ import unicodedata
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
+    "~": r"$\sim$",
     "^": r"\textasciicircum{}",
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "`": r"\textasciigrave{}",
     '"': r"\texttt{\char34}",
-    # At the start of a row, these would be read as options of the preceding line break.
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
     "−": "$-$",
     "≤": r"$\leq$",
     "≥": r"$\geq$",
@@ -50,6 +46,8 @@ def for_html(text: object) -> str:
 def for_latex(text: object) -> str:
     composed = unicodedata.normalize("NFC", one_line(text))
     escaped = "".join(_LATEX.get(character, character) for character in composed)
+    if escaped.lstrip().startswith(("[", "*")):  # else an option of the line break before it
+        escaped = "{}" + escaped
     return _LONE_GREEK.sub(_greek_symbol, re.sub("-(?=-)", "-{}", escaped))
 
 

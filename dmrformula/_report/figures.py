@@ -7,7 +7,7 @@ import pandas as pd
 
 from dmrformula._analysis.intervals import Inference
 from dmrformula._fitting.fit import Fit
-from dmrformula._messages import listing
+from dmrformula._messages import count, listing
 from dmrformula._models.estimates import Floats
 from dmrformula._report import curves, overviews
 from dmrformula._report.canvas import Canvas
@@ -48,7 +48,15 @@ def coefficient_figure(
         f"{c.term.name}: the {c.most} strongest of {len(c.columns):,}" for c in choices if c.is_cut
     ]
     xlabel = f"Coefficient: {meaning}{interval}"
-    return forest(rows, topic_labels(fit), canvas, xlabel=xlabel, cut=topics is None, notes=notes)
+    return forest(
+        rows,
+        topic_labels(fit),
+        canvas,
+        xlabel=xlabel,
+        cut=topics is None,
+        notes=notes,
+        same_scale=False,
+    )
 
 
 def effect_figure(
@@ -89,6 +97,8 @@ def prediction_figure(
         cut = topics is None
         return forest(rows, labels, canvas, xlabel=share, cut=cut, legend=variable, zero=False)
     rows, note = rows[["topic", *_SCALED]].assign(x=rows[column], series=series), ""
+    if topics is None and fit.estimates.has_other:
+        rows = rows[rows["topic"] != labels.popitem()[0]]
     most = curves.MOST_PANELS if canvas.ax is None else curves.MOST_ON_ONE_AXES
     if topics is None and len(labels) > most:
         spans = rows.groupby(["topic", "series"])["estimate"].agg(np.ptp).groupby("topic").max()
@@ -143,7 +153,7 @@ def trace_figure(
     most = _MOST_TRACES if canvas.ax is None else 1
     if topics is None and len(shown) > most:
         shown = sampled[strongest(rhat[sampled], most)].tolist()
-        note = f"The {most} of {len(sampled)} topics with the worst R-hat"
+        note = f"The {count(most, 'topic')} with the worst R-hat, of {len(sampled)}"
     if not shown:
         raise ValueError("These topics have no coefficients. Choose others, or leave out term.")
     if len(shown) > 1 and canvas.ax is not None:

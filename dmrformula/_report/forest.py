@@ -27,6 +27,7 @@ def forest(
     cut: bool,
     legend: str = "",
     zero: bool = True,
+    same_scale: bool = True,
     notes: Sequence[str] = (),
 ) -> "Figure":
     """`rows` has ``topic``, ``panel`` and ``series`` beside the columns of a tidy table.
@@ -53,7 +54,7 @@ def forest(
     row_height = 0.2 if len(topics) * tiers <= 30 else 0.15
     height = tiers * (0.55 + row_height * spacing * len(topics)) + 0.35 + 0.45 * (len(series) > 1)
     size = (style.WIDTH if columns > 1 else 5.5, height)
-    figure, axes = canvas.panels(len(panels), columns, size, sharey=True)
+    figure, axes = canvas.panels(len(panels), columns, size, same_scale, sharey=True)
     rows = rows.assign(y=rows["topic"].map({t: i for i, t in enumerate(topics)})).dropna(subset="y")
     handles = {}
     for ax, panel in zip(axes, panels, strict=True):
@@ -67,6 +68,7 @@ def forest(
             ax.axhspan(stripe - 0.5, stripe + 0.5, color="#f3f3f3", linewidth=0, zorder=0)
         ax.set_yticks(range(len(topics)), [for_plot(labels.get(t, t), 40) for t in topics])
         ax.tick_params(axis="y", length=0, labelsize=style.row_font(len(topics) * tiers))
+        ax.tick_params(labelbottom=True)
         ax.set_ylim(len(topics) - 0.5, -0.5)
         ax.locator_params(axis="x", nbins=4 if columns > 1 else 6)
         ax.spines["left"].set_visible(False)

@@ -44,8 +44,7 @@ def topic_column(fit: Fit, topic: str, rows: pd.DataFrame, latex: bool) -> Topic
     """`rows` is one topic's part of a tidy table, indexed by what the rows are to be called."""
 
     def text(label: str) -> str:
-        # maketables finds a factor's levels by their brackets, so those must stay bare.
-        return re.sub(r"(?<=.)\{([][])\}", r"\1", for_latex(label)) if latex else label
+        return for_latex(label) if latex else label
 
     names = {"estimate": "b", "std_error": "se", "statistic": "t", "p_value": "p"}
     coefficients = rows[list(names)].rename(columns=names, index=text).rename_axis("Coefficient")

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from dmrformula._analysis.convergence import Convergence
+from dmrformula._analysis.effects import MODEL, SHARE_REGRESSION
 from dmrformula._fitting.fit import Fit
 from dmrformula._messages import count
 
@@ -33,6 +34,12 @@ _SOURCES = {
         "Advances in Neural Information Processing Systems 24.",
     ),
 }
+_ESTIMATORS = {
+    SHARE_REGRESSION: "Effects on topic shares were estimated by regressing posterior draws of the "
+    "documents' shares on the covariates, and averaged over documents.",
+    MODEL: "Effects on topic shares are changes in the model's expected shares, averaged over "
+    "documents.",
+}
 _DIAGNOSTICS = (
     "Mimno, D., Wallach, H. M., Talley, E., Leenders, M. and McCallum, A. (2011). Optimizing "
     "semantic coherence in topic models. Empirical Methods in Natural Language Processing, "
@@ -44,9 +51,8 @@ _DIAGNOSTICS = (
 
 def paragraph(fit: Fit, convergence: Convergence, estimators: list[str]) -> str:
     sentences = [*_data(fit), *_model(fit), *_sampling(fit, convergence)]
-    if estimators:
-        sentences.append(f"Effects on topic shares were estimated by: {'; '.join(estimators)}.")
-    if fit.clusters is not None and fit.estimates.n_draws:
+    sentences += [_ESTIMATORS[name] for name in estimators]
+    if estimators and fit.clusters is not None and fit.estimates.n_draws:
         clusters = count(len(np.unique(fit.clusters)), "cluster")
         sentences.append(f"Their standard errors are clustered by {fit.cluster} ({clusters}).")
     sentences.append(

@@ -59,9 +59,11 @@ def heatmap(
     values = correlation[np.ix_(order, order)]
     np.fill_diagonal(values, np.nan)
     side = float(np.clip(1.6 + 0.3 * n, 2.5, 4.6)) if n <= 40 else 0.085 * max(n, 55)
-    figure, (ax,) = canvas.panels(1, 1, (side + 2.4, side + 1.1))
+    figure, (ax,) = canvas.panels(1, 1, (side + 2.6, side + 0.5))
     limit = max(np.nanmax(np.abs(values), initial=0), 0.1)
-    image = ax.imshow(values, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="none")
+    image = ax.imshow(
+        values, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="none", aspect="auto"
+    )
     font = style.row_font(n) if n <= 40 else 5.5
     ax.set_yticks(range(n), [for_plot(labels[k], 36) for k in order])
     ax.set_xticks(range(n), [for_plot(names[k], 20) for k in order], rotation=90)

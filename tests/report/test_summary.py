@@ -1,0 +1,151 @@
+import io
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from statsmodels.stats.multitest import multipletests
+
+from dmrformula import Results
+
+NUMBERS = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
+
+
+def rows(summary, name):
+    return pd.read_csv(io.StringIO(summary.tables[name].as_csv()))
+
+
+def prose(summary):
+    return " ".join(summary.as_text().split())
+
+
+def test_it_has_the_header_topics_and_notes(fit):
+    text = prose(fit.summary())
+    assert fit.formula in text
+    assert "Documents: 300 used, 0 dropped" in text
+    assert f"Worst R-hat: {fit.diagnostics()['r_hat'].max():.2f}" in text
+    for topic, share in fit.doc_topics.mean().items():
+        assert f"{topic} ({share:.1%}): {', '.join(fit.top_words(3).loc[topic])}" in text
+    assert fit._fit.notes
+    assert all(note in text for note in fit._fit.notes)
+    assert fit._fit.model.coefficient_meaning in text
+
+
+@pytest.mark.parametrize("adjust", [None, "holm", "fdr_bh"])
+@pytest.mark.parametrize("shown", [{}, {"topics": [3, 1], "terms": ["venue", "authors"]}])
+def test_coefficients_are_those_of_tidy_whichever_are_shown(fit, adjust, shown):
+    table = rows(fit.summary(alpha=0.1, adjust=adjust, **shown), "coefficients")
+    tidy = table[["topic", "term"]].merge(fit.tidy(alpha=0.1, adjust=adjust))
+    np.testing.assert_allclose(table[NUMBERS], tidy[NUMBERS])
+
+
+def test_relative_adds_the_concentration(dmr_fit, dcnt_fit):
+    table = rows(dmr_fit.summary(relative=True, adjust="holm"), "coefficients")
+    tidy = table[["topic", "term"]].merge(dmr_fit.tidy(relative=True, adjust="holm"))
+    assert table["topic"].iloc[-1] == "concentration"
+    np.testing.assert_allclose(table[NUMBERS], tidy[NUMBERS])
+    with pytest.raises(ValueError, match="avg_comparisons"):
+        dcnt_fit.summary(relative=True)
+
+
+def test_printed_numbers_are_the_rounded_ones(dmr_fit):
+    row = dmr_fit.tidy().query("topic == 'topic_2' and term == 'log(p)'").iloc[0]
+    lines = dmr_fit.summary(topics=2).as_text().splitlines()
+    cells = next(line for line in lines if line.startswith("  log(p)")).split()[1:]
+    printed = [float(cell.lstrip("<")) for cell in cells]
+    np.testing.assert_allclose(printed, row[NUMBERS].astype(float), atol=0.005)
+
+
+def test_effects_are_in_percentage_points_and_adjusted_together(fit):
+    effects = fit.avg_comparisons()
+    effects["p_value"] = multipletests(effects["p_value"], method="holm")[1]
+    table = rows(fit.summary(topics=[2, 4], terms="venue", adjust="holm"), "effects")
+    expected = table[["topic", "variable", "contrast"]].merge(effects)
+    assert len(table) == len(expected) == 4
+    scaled = ["estimate", "std_error", "conf_low", "conf_high"]
+    np.testing.assert_allclose(table[scaled], 100 * expected[scaled])
+    np.testing.assert_allclose(table["p_value"], expected["p_value"])
+
+
+def test_effects_and_pairs_lead_where_coefficients_depend_on_order(dmr_fit, dcnt_fit):
+    plain, ordered = dmr_fit.summary().as_text(), dcnt_fit.summary().as_text()
+    assert plain.index("Coefficients:") < plain.index("Effects on")
+    assert ordered.index("Effects on") < ordered.index("Most corr") < ordered.index("Coefficients:")
+    columns = ["estimate", "conf_low", "conf_high"]
+    pairs = rows(dcnt_fit.summary(), "pairs")
+    np.testing.assert_allclose(pairs[columns], dcnt_fit.topic_pairs().head(5)[columns])
+
+
+def test_a_number_found_from_the_data_is_shown_with_its_spread(brief, papers):
+    found = brief("text ~ 1", papers, n_topics=None, correlated=True)
+    assert f"Topics: {found.n_topics} in use (" in prose(found.summary())
+    assert "topics not in use, pooled" in prose(found.summary())
+
+
+def test_a_wide_term_shows_its_strongest_levels_and_counts_the_rest(dmr_fit):
+    summary = dmr_fit.summary(topics=1)
+    shown = rows(summary, "coefficients").query("term.str.startswith('authors')")["term"]
+    strength = dmr_fit.tvalues["topic_1"].filter(like="authors").abs()
+    assert list(shown) == list(strength.nlargest(3).index)
+    assert "3 strongest of 24 coefficients and leaves out 21" in prose(summary)
+    one = rows(dmr_fit.summary(terms="authors[Author 05]"), "coefficients")
+    assert list(one["term"]) == ["authors[Author 05]"] * 6
+
+
+def test_a_large_fit_stays_within_a_few_screens(large_fit):
+    summary = large_fit.summary()
+    assert len(summary.as_text().splitlines()) < 240
+    assert "largest of 100 topics. summary(topics=" in prose(summary)
+    effects, shown = large_fit.avg_comparisons(), rows(summary, "effects")
+    assert shown["statistic"].abs().max() == pytest.approx(effects["statistic"].abs().max())
+    every = large_fit.summary(topics=range(1, 101))
+    assert rows(every, "coefficients")["topic"].nunique() == 100
+    assert len(rows(every, "effects")) == len(effects)
+
+
+def test_point_estimates_have_no_errors(point_fit):
+    summary = point_fit.summary(adjust="holm")
+    assert list(rows(summary, "coefficients")) == ["topic", "term", "estimate"]
+    assert "draws=0" in prose(summary)
+    assert "std err" not in summary.as_text()
+    assert "nan" not in summary.as_text().split()
+
+
+def test_the_note_on_concentration_needs_a_shift_that_topics_share(dmr_fit):
+    assert "concentration" not in prose(dmr_fit.summary())
+    coef = dmr_fit.params
+    coef.loc["log(p)"] += 2
+    estimates = replace(dmr_fit._fit.estimates, coef=coef.to_numpy())
+    shifted = Results(replace(dmr_fit._fit, estimates=estimates))
+    assert "] 'log(p)' mostly moves concentration" in prose(shifted.summary())
+    assert "mostly moves" not in prose(shifted.summary(relative=True))
+
+
+def test_clusters_and_short_chains_are_noted(awkward_fit):
+    summary = awkward_fit.summary()
+    assert "Clusters: 50, by <i>_group" in prose(summary)
+    assert "299 used, 1 dropped" in prose(summary)
+    assert all(note in prose(summary) for note in awkward_fit._cluster_notes())
+    assert "Some intervals may be unreliable" in prose(summary)
+    assert "clustered by <i>_group" in summary.tables["effects"].as_text()
+
+
+def test_a_slope_per_dollar_does_not_print_as_zero(brief, papers):
+    fit = brief("text ~ dollars", papers.assign(dollars=papers["year"] * 1e4))
+    assert f"{fit.params.loc['dollars', 'topic_1']:.2e}" in fit.summary().as_text()
+    assert r"{\times}10^{-" in fit.summary().as_latex()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"topics": 0}, "no topic 0"),
+        ({"terms": "venu"}, r"no term 'venu'.*C\(venue\)"),
+        ({"terms": []}, "terms is empty"),
+        ({"alpha": 0.95}, "use alpha=0.05"),
+        ({"adjust": "bonferroni"}, "'holm' or 'fdr_bh'"),
+    ],
+)
+def test_bad_arguments_are_refused(dmr_fit, options, message):
+    with pytest.raises(ValueError, match=message):
+        dmr_fit.summary(**options)
