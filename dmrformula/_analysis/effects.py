@@ -72,7 +72,7 @@ class Effects:
             crowded = np.repeat([self._crowding_effect(q) for q in questions], size, axis=0)
             variance = _widen(variance, plain.std_error**2, inference.std_error**2, local, crowded)
             df = np.full(variance.shape, max(n_draws - 1.0, 1))
-            df = np.fmin(df, np.where(contrasts.any(axis=1)[:, None], inference.df, np.inf))
+            df = np.fmin(df, np.where(contrasts.any(axis=1, keepdims=True), inference.df, np.inf))
             if fit.clusters is not None:
                 df = np.minimum(df, max(fit.clusters.max(), 1))
             inference = Inference(np.where(aliased[:, None], np.nan, estimate), variance**0.5, df)

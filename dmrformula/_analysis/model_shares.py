@@ -66,9 +66,18 @@ def matching_shift(fit: Fit, weights: Floats | None) -> Floats | None:
     """What to add to the dense coefficients so that the model's shares match the documents'."""
     if not fit.model.exchangeable:
         return None
-    estimates, (first, codes) = fit.estimates, _distinct_rows(fit.design)
+    (estimates, large), (first, codes) = _affordable(fit), _distinct_rows(fit.design)
     design, mass = fit.design.take(first), np.ones(codes.size) if weights is None else weights
-    expected = fit.model.expected_shares(_affordable(fit)[0], design)
+    if large or not estimates.n_draws:
+        expected = fit.model.expected_shares(estimates, design)
+    else:  # by the very draws that will be averaged, so that their noise is matched away too
+        pieces, step = [], max(_EXACT_CELLS // (4 * estimates.n_topics), 1)
+        for rows in np.split(first, range(step, first.size, step)):
+            part, each = fit.design.take(rows), sparse.eye_array(rows.size, format="csr")
+            pieces.append(
+                fit.model.average_shares(estimates, part, each, part, rows)[0].mean(axis=0)
+            )
+        expected = np.vstack(pieces)
     totals = sum_by(codes) @ (estimates.theta * mass[:, None])
     return fractional_logit(design.dense, np.log(np.maximum(expected, 1e-300)), totals)
 

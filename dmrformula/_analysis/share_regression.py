@@ -127,7 +127,9 @@ class Regression:
         coordinates = self.coordinates(contrasts)
         unseen = ((coordinates @ self.unseen) * coordinates).sum(axis=1)[:, None]
         if self._sums is None:
-            squares = sum(self.residuals(outcome) ** 2 for outcome in outcomes) / len(outcomes)
+            squares = np.zeros(outcomes[0].shape)
+            for outcome in outcomes:
+                squares += self.residuals(outcome) ** 2 / len(outcomes)
             variance = np.vstack([block**2 @ squares for block in self._influences(coordinates)])
             # A row that is fitted exactly has no residual, so it borrows the others' variance.
             variance += unseen * squares.sum(axis=0) / (self._residual_df or np.nan)

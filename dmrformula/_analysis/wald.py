@@ -77,10 +77,11 @@ def wald_test(fit: Fit, term: str | Iterable[str]) -> WaldTest:
 
 def _find_columns(fit: Fit, term: str | Iterable[str]) -> tuple[tuple[str, ...], NDArray[np.intp]]:
     """A name is a term, or else a variable with all its terms, or else one column."""
-    design, found = fit.design, {}
+    design = fit.design
+    found: dict[str, range] = {}
     terms = design.terms[int(design.has_intercept) :]
-    asked = list(term) if np.iterable(term) and not isinstance(term, str) else [term]
-    for name in asked or [term]:
+    asked = list(term) if np.iterable(term) and not isinstance(term, str) else []
+    for name in asked or [str(term)]:
         matches = [t for t in terms if t.name == name] or [t for t in terms if name in t.variables]
         if matches:
             found |= {match.name: range(match.start, match.stop) for match in matches}

@@ -173,7 +173,8 @@ class EffectMethods(Base):
         fit, variables = self._fit, self._fit.encoder.variables
         names = ask.default_variables(fit)
         names = [name for name in names if len(variables[name].levels) <= _MOST_SUMMARY_LEVELS]
-        table, notes = pd.DataFrame(columns=_COLUMNS).astype(dict.fromkeys(_NUMBERS, float)), []
+        table = pd.DataFrame(columns=_COLUMNS).astype(dict.fromkeys(_NUMBERS, float))
+        notes: list[str] = []
         if names:
             questions = ask.comparisons(fit, names, None)
             table, notes = self._tabulate_effects(questions, None, None, alpha, None)
