@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from unittest.mock import patch
 
@@ -31,11 +32,9 @@ def _measured(case, arguments) -> dict:
 
 
 def measure(label: str, case, *arguments, environment: dict | None = None) -> dict:
-    with (
-        patch.dict(os.environ, environment or {}),
-        multiprocessing.get_context("spawn").Pool(1) as pool,
-    ):
-        figures = pool.apply(_measured, (case, arguments))
+    fresh = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    with patch.dict(os.environ, environment or {}), fresh:
+        figures = fresh.submit(_measured, case, arguments).result()
     shown = (f"{k} {v:.5g}" if isinstance(v, float) else f"{k} {v}" for k, v in figures.items())
     print(f"  {label}: {', '.join(shown)}", flush=True)
     return figures

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from .._messages import listing
 from . import columns, dates, labels, lists
@@ -20,6 +21,8 @@ _WORDS = {
     "date": "dates",
     "list": "lists",
 }
+
+_MISSING_CODES = [-9999, -999, -99, -98, -9, -8, -7, 77, 88, 97, 98, 99, 997, 998, 999, 9999, 99999]
 
 
 @dataclass(frozen=True)
@@ -137,8 +140,27 @@ def learn_variable(
         return Variable(name, kind, (), values.min(), values.max()), values
     if kind == "numeric":
         values = values.astype(np.float64)
+        _warn_of_missing_codes(name, values.to_numpy(), report)
         return Variable(name, kind, (), float(values.min()), float(values.max())), values
     levels = tuple(columns.used_levels(values))
     labels.warn_of_doubtful(name, levels, report)
     order = tuple(columns.levels_of(values)) if values.cat.ordered else None
     return Variable(name, kind, levels, order=order), values
+
+
+def _warn_of_missing_codes(name: str, values: NDArray[np.float64], report: Report) -> None:
+    """Surveys write "no answer" as a number such as -99, far outside the real values."""
+    coded = np.isin(values, _MISSING_CODES)
+    real = values[~coded]
+    if not coded.any() or np.unique(real).size < 2:
+        return
+    low, high = real.min(), real.max()
+    far = coded & ((values < 2 * low - high) | (values > 2 * high - low))
+    far |= coded & (values < 0) & (low >= 0)
+    if far.any():
+        codes = [int(code) for code in np.unique(values[far])]
+        report.warn(
+            f"`{name}` is {listing(codes)} in {report.rows(far)}, far from its other values, and "
+            f"is used as a number. If that means no answer, set it to missing first: "
+            f"df[{name!r}].replace({codes}, float('nan'))."
+        )

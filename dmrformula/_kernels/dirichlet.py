@@ -287,3 +287,17 @@ def mean_shares(
     total_mass = out.sum()
     for k in range(out.size):
         out[k] /= total_mass
+
+
+@kernel
+def score_candidates(
+    predictors: NDArray[np.float64], counts: NDArray[np.float64], out: NDArray[np.float64]
+) -> None:
+    """Fill `out` with the log probability of one document's counts under each row's alpha."""
+    alpha, terms, length = np.empty(counts.size), np.empty(counts.size), _total(counts)
+    for row in range(out.size):
+        for k in range(counts.size):
+            alpha[k] = exp(min(max(predictors[row, k], -LOG_ALPHA_LIMIT), LOG_ALPHA_LIMIT))
+        for k in range(counts.size):
+            terms[k] = log_rising(alpha[k], counts[k])
+        out[row] = _total(terms) - log_rising(_total(alpha), length)

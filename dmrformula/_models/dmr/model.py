@@ -6,10 +6,10 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import gammaln, softmax
+from scipy.special import softmax
 
 from dmrformula._formula.design import Design
-from dmrformula._kernels.dirichlet import LOG_ALPHA_LIMIT
+from dmrformula._kernels.dirichlet import LOG_ALPHA_LIMIT, score_candidates
 from dmrformula._models.dmr.chain import DMRSampler, draw_dirichlet
 from dmrformula._models.dmr.regression import Covariates
 from dmrformula._models.estimates import Estimates, Floats
@@ -105,10 +105,9 @@ class DMR:
         counts = _mean_counts(estimates.phi, corpus, self.alpha(estimates, design), rng, team)
 
         def score(document: int, predictors: Floats) -> Floats:
-            alpha, n = _alpha(predictors), counts[document]
-            total, used = alpha.sum(axis=1), alpha[:, n > 0]
-            topics = (gammaln(used + n[n > 0]) - gammaln(used)).sum(axis=1)
-            return topics + gammaln(total) - gammaln(total + n.sum())
+            scores = np.empty(len(predictors))
+            score_candidates(np.ascontiguousarray(predictors, float), counts[document], scores)
+            return scores
 
         return score
 
@@ -144,7 +143,8 @@ def _mean_counts(
     prior[:, :n_topics] = alpha
     groups = np.arange(corpus.n_documents, dtype=np.int32)
     no_smoothing = np.zeros(corpus.n_words, np.float32)
-    discarded, kept = 100, int(np.clip(2e8 / max(corpus.n_tokens, 1), 300, 2000))
+    # A few short documents can afford the many sweeps that their slow switches need.
+    discarded, kept = 100, int(np.clip(4e5 / np.sqrt(corpus.n_tokens + 1), 300, 8000))
     total = np.zeros(tokens.counts.shape)
     for sweep in range(discarded + kept):
         tokens.sweep(prior, groups, no_smoothing, rng, team)
