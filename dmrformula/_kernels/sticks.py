@@ -15,13 +15,12 @@ from dmrformula._kernels.scalars import U, exp, log, uniform
 
 Floats = NDArray[np.float64]
 
-TILE = 32
+TILE = 64
 LEAST_SHARE = 1e-18  # the token sweep's products must stay clear of denormal numbers
 _LOGISTIC_SCALE = 0.6  # in standard deviations; a normal target then accepts most
 # Rows of a tile's workspace.
-_OWN, _LEFT, _MEAN, _NOW, _MODE, _SPREAD, _NEXT, _RATIO, _ODDS, _NEXT_ODDS, _REST = range(
-    0, 11 * TILE, TILE
-)
+_OWN, _LEFT, _MEAN, _NOW, _MODE, _SPREAD = range(0, 6 * TILE, TILE)
+_NEXT, _RATIO, _ODDS, _NEXT_ODDS, _UNPLACED, _REST = range(6 * TILE, 12 * TILE, TILE)
 
 
 @inline
@@ -100,13 +99,15 @@ def sweep_sticks(
     mean: Floats,
     precision: Floats,
     counts: NDArray[np.int32],
+    extra: Floats,
     jitter: float,
     seed: int,
     shares: NDArray[np.float32],
 ) -> int:
     """Move every v[d, k] under the prior N(mean[d], inv(precision)), and write the shares.
 
-    Returns how many moved. `counts` and `shares` may be padded.
+    Returns how many moved. `counts` and `shares` may be padded. In every document, stick k alone
+    sees extra[k] more tokens in its topic.
     """
     n_documents, n_sticks = v.shape
     s, moved = np.zeros(_REST + TILE), 0
@@ -122,11 +123,12 @@ def sweep_sticks(
                 residuals[at], centres[at] = v[d, U(k)] - mean[d, U(k)], mean[d, U(k)]
                 tokens[at] = counts[d, U(k)]
                 total += counts[d, U(k)]
-            s[U(_LEFT + j)], s[U(_REST + j)] = total, 1.0
+            s[U(_UNPLACED + j)], s[U(_REST + j)] = total, 1.0
         for k in range(n_sticks):
-            row, own = k * TILE, precision[k, k]
+            row, own, imagined = k * TILE, precision[k, k], extra[k]
             for j in range(TILE):
-                s[U(_OWN + j)] = tokens[U(row + j)]
+                s[U(_OWN + j)] = tokens[U(row + j)] + imagined
+                s[U(_LEFT + j)] = s[U(_UNPLACED + j)] + imagined
                 s[U(_NOW + j)] = s[U(_MEAN + j)] = centres[U(row + j)] + residuals[U(row + j)]
             _subtract_rows(s, residuals, precision[k], 1 / own)
             _find_modes(s, own)
@@ -140,7 +142,7 @@ def sweep_sticks(
                 small, positive = large * s[U(_ODDS + j)], s[U(_NEXT + j)] > 0
                 pieces[U(row + j)] = max(large if positive else small, LEAST_SHARE)
                 s[U(_REST + j)] = max(small if positive else large, LEAST_SHARE)
-                s[U(_LEFT + j)] -= s[U(_OWN + j)]
+                s[U(_UNPLACED + j)] -= tokens[U(row + j)]
         for j in range(size):
             d = U(first + j)
             for k in range(n_sticks):

@@ -1,7 +1,7 @@
 """The DCNT sampler: tokens given shares, sticks given tokens, and the Gaussian layers."""
 
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -21,7 +21,7 @@ from dmrformula._models.tokens import Tokens, padded_width
 from dmrformula._models.word_prior import UPDATE_EVERY, WordPrior, dirichlet_moments
 from dmrformula._settings import Schedule
 
-_SETTLING_STEPS = 20
+_FROZEN_STEPS, _LEAST_WARM_SWEEPS = 20, 360
 _KEPT_RESIDUALS = 1024
 
 
@@ -48,12 +48,15 @@ class DCNTSampler:
         The number of slots at which the tail closes.
     open_ended
         Whether the number of topics is to be found; if not, it is `most_topics`.
+    passes
+        Updates of the tokens and sticks in each step.
     """
 
     lda: DMRSampler
     features: Features
     most_topics: int
     open_ended: bool
+    passes: int = 1
     hyperprior: Hyperprior = field(default_factory=Hyperprior)
 
     def start(self, rng: np.random.Generator, team: Team) -> "DCNTChain":
@@ -65,6 +68,13 @@ class DCNTSampler:
 
     def resume(self, state: State, rng: np.random.Generator, team: Team) -> "DCNTChain":
         return DCNTChain(self, state, rng, team)
+
+
+def _settling_sweeps(schedule: Schedule, n_tokens: int) -> int:
+    """The end of a search that DCNT runs itself. A large corpus is slow to forget LDA's topics."""
+    share = np.interp(np.log(n_tokens), np.log([2e4, 5e5]), [0, 2 / 3])
+    spare = schedule.sweeps - max(_LEAST_WARM_SWEEPS, 2 * schedule.burn_in)
+    return max(min(int(share * schedule.sweeps), spare), 0)
 
 
 def count_in_use(totals: NDArray[np.int64], listed: int) -> int:
@@ -107,7 +117,9 @@ class DCNTChain:
         """The score is the warm start's. Its topics become sticks, largest first."""
         sampler = self.sampler
         most = sampler.most_topics - 1 if sampler.open_ended else None
-        score, lda = find_topics(sampler.lda, most, schedule, self.rng, self.team)
+        settling = _settling_sweeps(schedule, self.layout.words.size)
+        warm_start = replace(schedule, sweeps=schedule.sweeps - settling)
+        score, lda = find_topics(sampler.lda, most, warm_start, self.rng, self.team)
         totals = lda.tokens.totals[: lda.tokens.n_topics]
         order = np.argsort(-totals, kind="stable")
         z = np.argsort(order).astype(np.uint16)[lda.state().z]
@@ -117,9 +129,10 @@ class DCNTChain:
             listed = max(count_in_use(totals, order.size), 2)
         v = sticks_of(weights)
         self._adopt(State(z, v, Layers.around(v, len(self.layers.eta)), lda.word_prior, listed))
-        for _ in range(_SETTLING_STEPS):
+        for _ in range(_FROZEN_STEPS):
             self._draw_layers()
             self._draw_sticks()
+        self.tune(settling)
         topics = self._word_dirichlet()
         return score, (topics / topics.sum(axis=0)).T
 
@@ -128,6 +141,9 @@ class DCNTChain:
             self.step()
 
     def step(self) -> dict[str, float]:
+        for _ in range(self.sampler.passes - 1):
+            self._draw_tokens()
+            self._draw_sticks()
         self._draw_tokens()
         self._drop_empty_sticks()
         self.sweeps_done += 1
@@ -141,7 +157,10 @@ class DCNTChain:
     def _draw_sticks(self) -> float:
         mean = partial(self.features.times, self.layers.coefficients())
         given = mean, self.layers.precision(), self.tokens.counts
-        return draw_sticks(self.v, self.shares, *given, self.features.shards, self.rng, self.team)
+        extra = np.zeros(self.n_sticks)
+        extra[self.listed - 1] = self.has_other * self.sampler.hyperprior.restraint / len(self.v)
+        work = self.features.shards, self.rng, self.team
+        return draw_sticks(self.v, self.shares, *given, *work, extra)
 
     def _draw_layers(self) -> None:
         self.layers.update(self.v, self.features, self.sampler.hyperprior, self.rng, self.team)
@@ -226,10 +245,20 @@ class DCNTChain:
             float
         )
 
+    def _reported_coefficients(self) -> Floats:
+        """B, without the last listed stick if only an almost empty tail lies behind it."""
+        return self.layers.eta @ self.layers.loadings[: self.listed - self.has_other].T
+
+    def _residuals(self) -> Floats:
+        """What the reported coefficients leave of the listed sticks."""
+        residuals, coef = self.v[:, : self.listed].copy(), self._reported_coefficients()
+        residuals[:, : coef.shape[1]] -= self.features.times(coef)
+        return residuals
+
     def coefficients(self) -> tuple[Floats, Floats]:
         scaling, n_dense = self.features.scaling, self.features.n_dense
         coef = np.full((len(self.layers.eta), self.listed + 1), np.nan)
-        coef[:, :-1] = self.layers.eta @ self.layers.loadings[: self.listed].T
+        coef[:, : self.listed - self.has_other] = self._reported_coefficients()
         dense, wide = coef[:n_dense], coef[n_dense:]
         return scaling.dense @ dense, scaling.wide @ wide if wide.size else wide
 
@@ -246,25 +275,33 @@ class DCNTChain:
         return trace
 
     def expectations(self) -> dict[str, Floats]:
-        """``covariance`` is Sigma, with a last row and column of zeros."""
+        """``covariance`` and ``baseline`` are the residuals' prior, padded with zeros to K.
+
+        They are Sigma and 0, but for a stick whose coefficients are not reported.
+        """
         theta = self._pooled(self.shares).astype(np.float64)
         theta /= theta.sum(axis=1, keepdims=True)
         phi, phi_squared = dirichlet_moments(self._word_dirichlet(), axis=0)
         covariance = np.zeros((self.listed + 1, self.listed + 1))
         covariance[:-1, :-1] = self.layers.covariance()[: self.listed, : self.listed]
+        baseline, last = np.zeros(self.listed + 1), self.listed - 1
+        if self.has_other:
+            predictor = self.features.times(self.layers.eta @ self.layers.loadings[last])
+            baseline[last] = predictor.mean()
+            covariance[last, last] += predictor.var()
         return {
             "theta": theta,
             "theta_squared": theta**2,
             "phi": phi,
             "phi_squared": phi_squared,
             "covariance": covariance,
+            "baseline": baseline,
         }
 
     def snapshot(self) -> dict[str, NDArray]:
-        """``residuals`` are v - B'x of evenly spaced documents, with a last column of zeros."""
+        """``residuals`` are those of evenly spaced documents, padded with zeros to K."""
         n_documents, size = len(self.v), min(len(self.v), _KEPT_RESIDUALS)
         rows = (np.arange(size) * n_documents + self.rng.integers(n_documents)) // size
-        differences = self.v[rows] - self.features.times(self.layers.coefficients())[rows]
         residuals = np.zeros((size, self.listed + 1), np.float32)
-        residuals[:, :-1] = differences[:, : self.listed]
+        residuals[:, :-1] = self._residuals()[rows]
         return {"theta": self._pooled(self.shares), "residuals": residuals}

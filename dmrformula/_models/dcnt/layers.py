@@ -14,12 +14,24 @@ from dmrformula._models.team import Team
 
 @dataclass(frozen=True)
 class Hyperprior:
-    """The variance of each dense mu_f, and the (shape, rate) of each precision's Gamma law."""
+    """The constants of the prior.
+
+    Attributes
+    ----------
+    gamma_mu
+        The variance of each dense mu_f.
+    lam_f, lam_a, lam_v
+        The shape and rate of each precision's Gamma law.
+    restraint
+        Imagined tokens, spread over the documents, that reached the last topic of the search and
+        went no further. Without them, a small corpus fills the tail with dozens of tiny topics.
+    """
 
     gamma_mu: float = 1.0
     lam_f: tuple[float, float] = (1.0, 1.0)
     lam_a: tuple[float, float] = (1.0, 1.0)
     lam_v: tuple[float, float] = (1.0, 1.0)
+    restraint: float = 500.0
 
 
 @dataclass(eq=False)

@@ -26,6 +26,7 @@ MOST_TOPICS = 200  # the time to draw the loadings grows with the fourth power
 _MOST_FOUND, _USUALLY_FOUND = 100, 25
 _PREDICTION_DRAWS, _PREDICTION_RESIDUALS = 64, 8192
 _SCORING_CELLS = 5e7
+_CHEAP_TOKENS, _MOST_PASSES = 15_000, 5
 
 
 class DCNT:
@@ -64,14 +65,19 @@ class DCNT:
         return n_topics or _USUALLY_FOUND
 
     def adjust(self, defaults: Schedule) -> Schedule:
-        return replace(defaults)
+        """Sampled shares mix more slowly than DMR's collapsed ones."""
+        if defaults.starts > 2:  # a small corpus, on which longer chains cost seconds
+            return replace(defaults, tune=2 * defaults.tune, draws=3 * defaults.draws // 2)
+        return replace(defaults, sweeps=3 * defaults.sweeps // 2)
 
     def sampler(
         self, corpus: Corpus, design: Design, n_topics: int | None, prior: Prior
     ) -> DCNTSampler:
         lda = lda_sampler(corpus, self.planned_topics(n_topics), prior)
         features = Features.of(design, prior.standardize)
-        return DCNTSampler(lda, features, n_topics or _MOST_FOUND, n_topics is None)
+        # On a small corpus, more passes cost little beside the Gaussian layers, and mix better.
+        passes = min(1 + _CHEAP_TOKENS // corpus.n_tokens, _MOST_PASSES)
+        return DCNTSampler(lda, features, n_topics or _MOST_FOUND, n_topics is None, passes)
 
     def expected_shares(self, estimates: Estimates, design: Design) -> Floats:
         """Average over the fitted documents' residuals, which are not quite normal."""
@@ -80,7 +86,7 @@ class DCNT:
         gap = min(-(-len(chosen) * residuals.shape[1] // _PREDICTION_RESIDUALS), len(chosen))
         total = np.zeros((design.n_rows, estimates.n_topics))
         for turn, position in enumerate(chosen):
-            odds = _odds(_predictor(design, *estimates.coef_at(*draws[position])))
+            odds = _odds(_predictor(estimates, design, draws[position]))
             add_mean_shares(odds, _odds(residuals[position, turn % gap :: gap, :-1].T), total)
         return total / len(chosen)
 
@@ -105,7 +111,7 @@ class DCNT:
         draws, shares = _snapshot_draws(estimates), np.empty((len(documents), estimates.n_topics))
         values = []
         for draw, theta in zip(draws, _flat(estimates.snapshots["theta"]), strict=True):
-            shift_shares(theta[documents], _predictor(change, *estimates.coef_at(*draw)), shares)
+            shift_shares(theta[documents], _predictor(estimates, change, draw), shares)
             values.append(averages @ shares)
         return np.array(values), draws
 
@@ -119,7 +125,9 @@ class DCNT:
         team: Team,
     ) -> Floats:
         covariance = _covariance(estimates)
-        mean = (fitted if design is None else design).predictor(estimates.coef[:, :-1])
+        mean = _mean_sticks(
+            estimates, (fitted if design is None else design).predictor(estimates.coef)
+        )
         if design is None:
             centred = mean - mean.mean(axis=0)
             covariance = covariance + centred.T @ centred / len(mean)
@@ -134,7 +142,9 @@ class DCNT:
         self, estimates: Estimates, predictor: Floats, n: int, rng: np.random.Generator
     ) -> Floats:
         root = np.linalg.cholesky(_covariance(estimates))
-        return break_sticks(predictor[:-1] + rng.standard_normal((n, len(root))) @ root.T)
+        return break_sticks(
+            _mean_sticks(estimates, predictor) + rng.standard_normal((n, len(root))) @ root.T
+        )
 
     def candidate_scorer(
         self,
@@ -145,7 +155,8 @@ class DCNT:
         team: Team,
     ) -> Callable[[int, Floats], Floats]:
         """The log of a candidate's prior density over the neutral one, averaged over the sticks."""
-        covariance, neutral = _covariance(estimates), design.predictor(estimates.coef[:, :-1])
+        covariance = _covariance(estimates)
+        neutral = _mean_sticks(estimates, design.predictor(estimates.coef))
         precision, draws = np.linalg.inv(covariance), planned_draws(corpus, estimates.n_topics)
         kept = int(np.clip(_SCORING_CELLS / max(neutral.size, 1), 10, 100))
         reading = read_documents(estimates.phi, corpus, neutral, covariance, draws, rng, team)
@@ -153,7 +164,7 @@ class DCNT:
         residuals = np.stack([(v - neutral).astype(np.float32) for v, _ in spaced], axis=2)
 
         def score(document: int, predictors: Floats) -> Floats:
-            shift = predictors[:, :-1] - neutral[document]
+            shift = _mean_sticks(estimates, predictors) - neutral[document]
             pull = shift @ precision
             fits = logsumexp(pull @ residuals[document], axis=1) - np.log(residuals.shape[2])
             return fits - np.einsum("lk,lk->l", pull, shift) / 2
@@ -165,6 +176,14 @@ def _covariance(estimates: Estimates) -> Floats:
     return estimates.means["covariance"][:-1, :-1]
 
 
+def _mean_sticks(estimates: Estimates, predictor: Floats) -> Floats:
+    """The sticks' prior mean, from rows of ``X @ coef``."""
+    mean = predictor[..., :-1].copy()
+    if estimates.has_other:
+        mean[..., -1] = estimates.means["baseline"][-2]
+    return mean
+
+
 def _snapshot_draws(estimates: Estimates) -> list[tuple[int, int]]:
     draws = estimates.snapshot_draws.tolist()
     return [(chain, draw) for chain in range(estimates.n_chains) for draw in draws]
@@ -174,10 +193,14 @@ def _flat(snapshots: NDArray) -> NDArray:
     return snapshots.reshape(-1, *snapshots.shape[2:])
 
 
-def _predictor(design: Design, dense: Floats, wide: NDArray[np.float32]) -> Floats:
+def _predictor(estimates: Estimates, design: Design, draw: tuple[int, int]) -> Floats:
+    """``X @ B`` at one draw, with 0 for a stick that has no coefficients."""
+    dense, wide = estimates.coef_at(*draw)
     predictor = np.dot(design.dense, dense[:, :-1])
     if design.wide.nnz:
         predictor += design.wide @ wide[:, :-1]
+    if estimates.has_other:
+        predictor[:, -1] = 0
     return predictor
 
 

@@ -11,7 +11,8 @@ from dmrformula._models.estimates import Floats
 from dmrformula._models.team import Team
 from dmrformula._models.tokens import draw_seed
 
-JITTER = 1.0
+# Proposals near the opposite quantile undo some of the drag of the tokens; 1 would be independent.
+JITTER = 0.25
 
 
 def break_sticks(v: Floats) -> Floats:
@@ -37,12 +38,16 @@ def draw_sticks(
     shards: list[slice],
     rng: np.random.Generator,
     team: Team,
+    extra: Floats | None = None,
 ) -> float:
     """Update `v` and `shares` in place, given the topic counts. Returns the acceptance rate."""
     seeds = [draw_seed(rng) for _ in shards]
+    settings = np.zeros(v.shape[1]) if extra is None else extra, JITTER
 
     def draw(shard: int) -> int:
         own, mean = shards[shard], mean_of_shard(shard)
-        return sweep_sticks(v[own], mean, precision, counts[own], JITTER, seeds[shard], shares[own])
+        return sweep_sticks(
+            v[own], mean, precision, counts[own], *settings, seeds[shard], shares[own]
+        )
 
     return sum(team.map(draw, len(shards))) / v.size

@@ -19,7 +19,7 @@ from dmrformula._text.corpus import Corpus
 N_WORDS, BETA, STARTS = 4, 0.5, np.array([0, 3, 6, 8])
 DOCUMENTS = np.repeat(np.arange(3), np.diff(STARTS))
 X = np.array([[1, 0.8, 0.0, 1.0], [1, -0.5, 1.0, 1.0], [1, 0.1, 1.0, 0.0]])
-PRIOR = Hyperprior(gamma_mu=0.3, lam_f=(6, 3), lam_a=(6, 5), lam_v=(6, 3))
+PRIOR = Hyperprior(gamma_mu=0.3, lam_f=(6, 3), lam_a=(6, 5), lam_v=(6, 3), restraint=1.0)
 
 
 def design(wide):
@@ -84,7 +84,9 @@ def from_prior(n, n_topics, wide, rng):
     stays = rng.random((n, DOCUMENTS.size, size)) < expit(v[:, DOCUMENTS])
     z = np.where(stays.any(axis=2), stays.argmax(axis=2), size)
     words = draw_words(z, n_topics, rng)
-    return moments(z, words, v[..., :2], eta[..., :2], a[:, :2, :2], mu, lam_f, lam_a, lam_v)
+    drawn = z, words, v[..., :2], eta[..., :2], a[:, :2, :2], mu, lam_f, lam_a, lam_v
+    kept = rng.random(n) < (expit(v[..., 1]) ** (PRIOR.restraint / 3)).prod(axis=1)
+    return moments(*(values[kept] for values in drawn))
 
 
 def from_chain(n, n_topics, wide, rng):
@@ -92,7 +94,7 @@ def from_chain(n, n_topics, wide, rng):
     lda = lda_sampler(corpus, 2, Prior(beta=BETA))
     assert (lda.layout.token_documents() == DOCUMENTS).all()
     features = Features.of(design(wide), standardize=False)
-    chain = DCNTSampler(lda, features, n_topics, True, PRIOR).start(rng, Team())
+    chain = DCNTSampler(lda, features, n_topics, True, hyperprior=PRIOR).start(rng, Team())
     chain._add_stick()
     chain.listed, draws = 2, []
     for _ in range(n + 100):
@@ -110,11 +112,11 @@ def from_chain(n, n_topics, wide, rng):
 
 def z_scores(n, n_topics, wide):
     rng = np.random.default_rng(0)
-    expected, found = from_prior(5 * n, n_topics, wide, rng), from_chain(n, n_topics, wide, rng)
+    expected, found = from_prior(10 * n, n_topics, wide, rng), from_chain(n, n_topics, wide, rng)
     scores = {}
     for name, draws in found.items():
         batches = draws.reshape(40, -1).mean(axis=1)
-        variance = batches.var(ddof=1) / batches.size + expected[name].var() / (5 * n)
+        variance = batches.var(ddof=1) / batches.size + expected[name].var() / expected[name].size
         scores[name] = abs(draws.mean() - expected[name].mean()) / variance**0.5
     return scores
 
