@@ -90,24 +90,3 @@ def make_rng(rng: Any) -> np.random.Generator:
         raise TypeError(
             f"rng must be a whole number from 0 or a NumPy generator, not {rng!r}."
         ) from None
-
-
-def encodable_rows(fit: Fit, newdata: Any) -> NDArray[np.bool_]:
-    """Which rows the fitted formula can encode; not, say, those with a level that it lacks."""
-    frame = as_frame(newdata)
-    for name in fit.encoder.variables:
-        get_column(frame, name)  # An absent column is no fault of some rows.
-    good = np.ones(len(frame), bool)
-    pending = [np.arange(len(frame))]
-    # Any term can make levels, as C(date.dt.year) does, so only encoding tells. Halving keeps
-    # that quick while few rows fail.
-    while pending:
-        rows = pending.pop()
-        try:
-            fit.encoder.encode(frame.iloc[rows], quiet=True)
-        except (ValueError, TypeError):
-            if len(rows) > 1:
-                pending += np.array_split(rows, 2)
-            else:
-                good[rows] = False
-    return good

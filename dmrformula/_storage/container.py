@@ -1,10 +1,12 @@
 """One netCDF file that holds a JSON record and named arrays, each with a checksum."""
 
+import io
 import json
 import os
 import shutil
 import zlib
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,10 +53,15 @@ def damaged(path: Path, cause: object) -> ValueError:
 
 def write(path: Path, record: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
     """Write the file whole, or leave whatever is at `path` as it was."""
+    # On its own thread, HDF5 never meets Ctrl-C in the middle of a write.
+    with _replacing(path) as sink, ThreadPoolExecutor(1) as thread:
+        thread.submit(_write_netcdf, sink, record, arrays).result()
+
+
+def _write_netcdf(sink: "_Sink", record: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
     import h5netcdf  # slow to import
 
-    # Nobody else knows the temporary name, and locks fail on many network drives.
-    with _replacing(path) as temporary, h5netcdf.File(temporary, "w", locking=False) as file:
+    with h5netcdf.File(sink, "w") as file:
         file.attrs["format"] = np.bytes_(FORMAT)
         file.attrs["format_version"] = np.int32(FORMAT_VERSION)
         contents = {name: _write_array(file, name, array) for name, array in arrays.items()}
@@ -62,8 +69,33 @@ def write(path: Path, record: Mapping[str, Any], arrays: Mapping[str, Array]) ->
         file.attrs["record_crc32"] = np.int64(_write_array(file, "record", whole)["crc32"])
 
 
+class _Sink(io.FileIO):
+    """A file that keeps its first error for later.
+
+    After a failed write, as on a full disk, HDF5 can crash the process, and the fit with it.
+    """
+
+    error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = whole = memoryview(data).cast("B")
+        try:
+            while rest and self.error is None:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.error = error.with_traceback(None)  # Its frames point into HDF5's buffers.
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.error = self.error or error
+            return 0
+
+
 @contextmanager
-def _replacing(path: Path) -> Iterator[str]:
+def _replacing(path: Path) -> Iterator[_Sink]:
     target = Path(os.path.realpath(path))
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot save {str(path)!r}: there is no folder {target.parent}.")
@@ -75,12 +107,14 @@ def _replacing(path: Path) -> Iterator[str]:
         raise PermissionError(f"Cannot save {str(path)!r}: the file or its folder is read-only.")
     temporary = target.with_name(f".{uuid4().hex}.partial")
     try:
-        temporary.touch()
-        if target.exists():  # A private file stays private.
-            shutil.copymode(target, temporary)
-        yield str(temporary)
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
+        with _Sink(temporary, "x+") as sink:
+            if target.exists():  # A private file stays private.
+                shutil.copymode(target, temporary)
+            yield sink
+            if sink.error is not None:
+                message = f"Cannot save {str(path)!r}: {sink.error.strerror}. Nothing was changed."
+                raise OSError(sink.error.errno, message)
+            os.fsync(sink.fileno())
         os.replace(temporary, target)
     finally:
         temporary.unlink(missing_ok=True)

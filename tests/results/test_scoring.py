@@ -8,7 +8,6 @@ import pytest
 from scipy.special import gammaln
 
 from dmrformula import DataWarning, Sampling, datasets, dmr
-from dmrformula._analysis.newdata import encodable_rows
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::dmrformula.ConvergenceWarning"),
@@ -204,10 +203,3 @@ def test_refusals(tiny):
         tiny.rank_levels("x", NEW)
     with pytest.raises(ValueError, match=r"'C\(group\)' is not a variable.*'group'"):
         tiny.rank_levels("C(group)", NEW)
-
-
-def test_encodable_rows(tiny):
-    rows = pd.concat([NEW, NEW]).assign(group=list("uzvwzu"), x=[0, 0, 0, None, 0, 0])
-    assert encodable_rows(tiny._fit, rows).tolist() == [True, False, True, False, False, True]
-    with pytest.raises(ValueError, match="no column `x`"):
-        encodable_rows(tiny._fit, rows.drop(columns="x"))

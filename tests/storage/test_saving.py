@@ -93,16 +93,19 @@ def test_token_lists(data, path, kind):
     assert load(path)._fit.texts.text.tolist() == [text.split() for text in data.text]
 
 
-def test_a_fresh_process_gives_the_same_output(fit, papers, path):
+def test_a_fresh_process_gives_the_same_output(dmr_fit, dcnt_fit, tmp_path):
     report = """
-new = datasets.simulate_papers(300)[100:110]
-parts = fit.summary(), fit.predict(new), fit.transform(new, rng=1), fit.tidy(), fit.top_words()
-output = "".join(x.to_csv() if hasattr(x, "to_csv") else str(x) for x in parts)
+new, output = datasets.simulate_papers(300)[100:110], ""
+for fit in fits:
+    tables = fit.predict(new), fit.transform(new, rng=1), fit.tidy(), fit.top_words()
+    output += str(fit.summary()) + "".join(table.to_csv() for table in tables)
 """
-    fit.save(path)
-    script = f"from dmrformula import *\nfit = load({str(path)!r}){report}print(ascii(output))"
-    child = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    names = {"fit": fit, "datasets": datasets}
+    dmr_fit.save(tmp_path / "a.nc")
+    dcnt_fit.save(tmp_path / "b.nc")
+    opening = "from dmrformula import *; fits = load('a.nc'), load('b.nc')"
+    command = [sys.executable, "-c", f"{opening}{report}print(ascii(output))"]
+    child = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    names = {"fits": (dmr_fit, dcnt_fit), "datasets": datasets}
     exec(report, names)
     assert child.stdout.strip() == ascii(names["output"]), child.stderr
 
@@ -160,6 +163,20 @@ def test_a_failed_save_leaves_the_old_file(dmr_fit, path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         dmr_fit.save(path)
     assert [file.read_bytes() for file in path.parent.iterdir()] == [b"older"]
+
+
+@pytest.mark.parametrize("room", [0, 0.1, 0.5, 0.999])
+def test_running_out_of_room_is_an_error_and_leaves_the_old_file(dmr_fit, path, room):
+    resource = pytest.importorskip("resource")
+    dmr_fit.save(path)
+    older, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(room * len(older)), limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"Cannot save .*Nothing was changed"):
+            dmr_fit.save(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [file.read_bytes() for file in path.parent.iterdir()] == [older]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="file modes and links")
