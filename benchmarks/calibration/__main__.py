@@ -3,7 +3,7 @@
 import argparse
 import json
 import sys
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.calibration.cells import CELLS
@@ -41,7 +41,8 @@ def main(arguments: list[str] | None = None) -> None:
         for name in options.cells or CELLS
     }
     if not options.report:
-        with ProcessPoolExecutor(options.processes) as pool:
+        executor = ProcessPoolExecutor if options.processes > 1 else ThreadPoolExecutor
+        with executor(options.processes) as pool:
             for name, own in paths.items():
                 left = [repeat for repeat, path in enumerate(own) if not path.exists()]
                 print(f"{name}: {len(left)} to run", file=sys.stderr, flush=True)

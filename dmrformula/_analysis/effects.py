@@ -91,9 +91,8 @@ class Effects:
 
         def side(data: pd.DataFrame, scale: Floats | None) -> tuple[Floats, Floats]:
             design = fit.encoder.encode(data, quiet=True) if len(data.columns) else fit.design
-            dense = design.dense if scale is None else design.dense * scale[:, None]
             draws = np.zeros((0, 0, 0)) if model is None else model.draws(design, scale)
-            return population.averages @ dense, draws
+            return design.dense, draws
 
         contrasts, moments, n_draws = [], [], 0
         baseline: dict[Scenario, tuple[Floats, Floats]] = {}  # the latest, which levels share
@@ -107,7 +106,9 @@ class Effects:
             if low is not None:
                 dense, draws = dense - baseline[low][0], draws - baseline[low][1]
                 baseline = {} if question.per_unit else baseline
-            contrasts.append(dense)
+            contrasts.append(
+                population.averages @ (dense if scale is None else dense * scale[:, None])
+            )
             if n_draws := len(draws):
                 spread = draws.var(axis=0, ddof=1) if n_draws > 1 else draws[0] * np.nan
                 moments.append([draws.mean(axis=0), spread * (1 + 1 / n_draws)])

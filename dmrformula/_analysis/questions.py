@@ -25,7 +25,7 @@ Point = dict[str, Any]
 
 _CURVE_POINTS = 40
 _MOST_LEVELS, _MOST_POINTS = 200, 2000
-_NUDGE = 1e-5
+_NUDGE = 1e-7  # small, as the logarithm of unit(date) bends within a day of the ends
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +78,13 @@ def comparisons(fit: Fit, variables: Any, newdata: Any) -> list[Question]:
 def slopes(fit: Fit, variables: Any, newdata: Any) -> list[Question]:
     grid, questions = _grid(fit, newdata), []
     for name, values in _chosen(fit, variables, default_variables(fit)).items():
-        if not is_continuous(fit, name):  # as in marginaleffects, a factor's slope is a contrast
+        smooth = is_continuous(fit, name) and _is_smooth(fit, name)
+        if is_continuous(fit, name) and not smooth and variables is not None:
+            raise ValueError(
+                f"`{name}` has no slope: a term of it jumps, or is infinitely steep. Compare two "
+                f"of its values with avg_comparisons({{{name!r}: [low, high]}})."
+            )
+        if not smooth:  # as in marginaleffects, a factor's slope is a contrast
             if variables is not None or name not in grid[0]:
                 questions += comparisons(fit, {name: values}, newdata)
             continue
@@ -86,7 +92,6 @@ def slopes(fit: Fit, variables: Any, newdata: Any) -> list[Question]:
         if values is not None:
             _refuse_in_grid(name, grid)
             points = [at | {name: x} for x in _values(fit, name, values) for at in grid]
-        _require_smooth(fit, name)
         contrast = "dY/dX" + " per year" * (fit.encoder.variables[name].kind == "date")
         for at in points:
             ends = [(*at.items(), (name, Nudge(share))) for share in (_NUDGE, -_NUDGE)]
@@ -252,7 +257,7 @@ def _refuse_in_grid(name: str, grid: list[Point]) -> None:
         raise ValueError(f"`{name}` gets values from both variables and newdata. Keep one.")
 
 
-def _require_smooth(fit: Fit, name: str) -> None:
+def _is_smooth(fit: Fit, name: str) -> bool:
     """A derivative that grows as the step shrinks is a jump."""
 
     def steepest(share: float) -> Any:
@@ -264,12 +269,9 @@ def _require_smooth(fit: Fit, name: str) -> None:
         rates = abs(above - below) / distance(high[name], low[name])[:, None]
         return rates.max(axis=0).toarray().ravel()
 
-    advice = f"Compare two of its values with avg_comparisons({{{name!r}: [low, high]}})."
     try:
         coarse, fine = steepest(10 * _NUDGE), steepest(_NUDGE)
-    except ValueError as error:
-        raise ValueError(f"`{name}` has no slope: it enters as categories. {advice}") from error
-    reads = [t for t in fit.design.terms if name in t.variables]
-    flat = any(not fine[term.start : term.stop].any() for term in reads)
-    if flat or (fine > 2 * coarse).any():
-        raise ValueError(f"`{name}` has no slope: a term changes in jumps. {advice}")
+    except ValueError:  # it is also a factor, and the nudged values are no levels
+        return False
+    terms = [term for term in fit.design.terms if name in term.variables]
+    return all(fine[t.start : t.stop].any() for t in terms) and not (fine > 2 * coarse).any()

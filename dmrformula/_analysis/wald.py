@@ -11,7 +11,7 @@ from dmrformula._analysis.clusters import adjusts_coefficients, document_pulls
 from dmrformula._analysis.convergence import effective_draws
 from dmrformula._analysis.share_regression import Regression, orthonormalize, sum_by
 from dmrformula._fitting.fit import Fit
-from dmrformula._messages import listing
+from dmrformula._messages import count, listing
 from dmrformula._models.estimates import Floats
 
 _SPARE_DRAWS = 10  # effective ones, beyond twice the number of coefficients
@@ -122,7 +122,7 @@ def _require_enough(subject: str, size: int, n: float, fit: Fit) -> None:
         return
     draws = 100 * int(np.ceil(1.5 * fit.schedule.draws * needed / n / 100))
     raise ValueError(
-        f"Testing the {size:,} coefficients of {subject} takes {needed:,} effective draws, and "
+        f"Testing {count(size, 'coefficient')} of {subject} takes {needed:,} effective draws, and "
         f"this fit has no more than {n:,.0f}. Refit with Sampling(draws={draws}) or more, or use "
         "permutation_test()."
     )

@@ -215,6 +215,16 @@ def test_jumps_have_no_slope(data, term):
     fit = run(f"text ~ {term}", data, Sampling(starts=1, sweeps=10, draws=0))
     with pytest.raises(ValueError, match="has no slope"):
         fit.avg_slopes("year")
+    assert_frame_equal(fit.avg_slopes(), fit.avg_comparisons())
+
+
+def test_slopes_follow_a_logarithm_to_the_ends_of_a_long_series(data):
+    days = np.r_[0:150, 20_000:20_150]
+    dated = data.assign(date=pd.Timestamp("1960") + pd.to_timedelta(days, "D"))
+    fit = run("text ~ log(unit(date))", dated, Sampling(starts=1, sweeps=10, draws=0))
+    slope = np.polyfit(np.log(days + 0.5), fit.doc_topics["topic_1"], 1)[0]
+    expected = slope * np.mean(365.25 / (days + 0.5))
+    assert fit.avg_slopes("date")["estimate"][0] == pytest.approx(expected, rel=1e-3)
 
 
 def test_a_variable_named_like_an_output_column_keeps_both(data):
@@ -295,8 +305,8 @@ def test_clustering_undoes_copied_documents(authors):
     assert ratio == pytest.approx(4, rel=0.15)
 
 
-def test_a_level_that_is_one_cluster_gets_no_error(dense, data):
-    fit = clustered(dense, pd.factorize(data["venue"])[0])
+def test_a_level_that_is_one_cluster_gets_no_error(data):
+    fit = run("text ~ C(venue) + year", data, cluster="venue")
     with pytest.warns(DataWarning, match="rests on a single cluster"):
         assert fit.avg_comparisons("venue")["std_error"].isna().all()
     assert fit.bse.loc["C(venue)[T.Politics]"].isna().all()
