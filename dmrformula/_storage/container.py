@@ -6,9 +6,10 @@ import os
 import shutil
 import zlib
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Event
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -53,18 +54,29 @@ def damaged(path: Path, cause: object) -> ValueError:
 
 def write(path: Path, record: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
     """Write the file whole, or leave whatever is at `path` as it was."""
-    # On its own thread, HDF5 never meets Ctrl-C in the middle of a write.
-    with _replacing(path) as sink, ThreadPoolExecutor(1) as thread:
-        thread.submit(_write_netcdf, sink, record, arrays).result()
+    # One other thread owns the file from start to end: HDF5 can crash the process if Ctrl-C lands
+    # in the middle of a write, or the file is closed under it.
+    abandoned = Event()
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            thread.submit(_write, path, record, arrays, abandoned).result()
+        finally:
+            abandoned.set()
 
 
-def _write_netcdf(sink: "_Sink", record: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+def _write(
+    path: Path, record: Mapping[str, Any], arrays: Mapping[str, Array], abandoned: Event
+) -> None:
     import h5netcdf  # slow to import
 
-    with h5netcdf.File(sink, "w") as file:
+    with _replacing(path) as sink, h5netcdf.File(sink, "w") as file:
         file.attrs["format"] = np.bytes_(FORMAT)
         file.attrs["format_version"] = np.int32(FORMAT_VERSION)
-        contents = {name: _write_array(file, name, array) for name, array in arrays.items()}
+        contents = {}
+        for name, array in arrays.items():
+            contents[name] = _write_array(file, name, array)
+            if abandoned.is_set():
+                raise CancelledError
         whole = Array(("record_byte",), to_bytes({**record, "arrays": contents}))
         file.attrs["record_crc32"] = np.int64(_write_array(file, "record", whole)["crc32"])
 
