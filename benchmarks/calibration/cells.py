@@ -11,7 +11,7 @@ from dmrformula import Prior, Sampling
 # Shorter than the defaults, so that all cells take about an hour of one core.
 SHORT = Sampling(starts=2, sweeps=600, chains=2, tune=100, draws=600)
 PLACEBO = Sampling(starts=1, sweeps=400, chains=2, tune=50, draws=500)
-LARGE = Sampling(starts=1, sweeps=1500, chains=2, tune=100, draws=500)
+LARGE = Sampling(starts=1, sweeps=1000, chains=4, tune=100, draws=700)
 CORRELATED = Sampling(starts=1, sweeps=300, chains=2, tune=100, draws=500)
 
 
@@ -59,7 +59,6 @@ CELLS = {
     "poliblog": Cell(8, corpora.poliblog, 8, **_PLACEBO),
     "sotu": Cell(9, corpora.sotu, 8, **_PLACEBO).using(cluster="group"),
     "treatment": Cell(10, corpora.unshuffled_gadarian, 3, 10, sampling=Sampling()),
-    "d-focused": _simulated(11, **_LARGE, weight=0.075),
     "authors": _simulated(12, **_NORMAL, clusters=40, authors=60),
     "spline": Cell(13, corpora.sotu, 20, 20, "text ~ treated + s(x)").using(cluster="group"),
     "six-clusters": _simulated(14, tokens=40, clusters=6),

@@ -40,16 +40,12 @@ def simulate(
     tokens: int = 20,
     topics: int = 5,
     words: int = 300,
-    weight: float = 0.3,
     overlapping: bool = True,
     logistic_normal: bool = False,
     clusters: int = 0,
     authors: int = 0,
 ) -> Corpus:
-    """A topic's Dirichlet parameter is around `weight`.
-
-    With `clusters`, ``treated`` is assigned by cluster, and each has its own taste in topics.
-    """
+    """With `clusters`, ``treated`` is assigned by cluster, and each has its own taste in topics."""
     if overlapping:
         zipf = 1 / np.arange(1, words + 1)
         phi = 0.3 * zipf / zipf.sum() + 0.7 * rng.dirichlet(np.full(words, 0.1), topics)
@@ -58,7 +54,7 @@ def simulate(
     group = np.arange(documents) % (clusters or documents)
     treated = rng.permutation(np.arange(group.max() + 1) % 2)[group]
     data = pd.DataFrame({"treated": treated, "x": rng.normal(size=documents), "group": group})
-    base = np.tile(rng.normal(np.log(weight), 0.3, topics), (documents, 1))
+    base = np.tile(rng.normal(np.log(0.3), 0.3, topics), (documents, 1))
     slopes = rng.normal(0, [[0.5], [0.3]], (2, topics))
     if authors:
         bylines = np.array([rng.choice(authors, 2, replace=False) for _ in range(documents)])

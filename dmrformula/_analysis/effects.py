@@ -14,7 +14,12 @@ from dmrformula._analysis.model_shares import ModelShares, matching_shift
 from dmrformula._analysis.populations import Population
 from dmrformula._analysis.questions import Question, has_wide_levels, is_continuous
 from dmrformula._analysis.scenarios import Label, Scenario, distance, realize
-from dmrformula._analysis.share_regression import Regression, regress_shares, sum_by
+from dmrformula._analysis.share_regression import (
+    Regression,
+    regress_shares,
+    sum_by,
+    variance_between,
+)
 from dmrformula._fitting.fit import Fit
 from dmrformula._models.estimates import Floats
 
@@ -53,14 +58,14 @@ class Effects:
         if curve or fit.design.n_wide:
             shift = self._unweighted_shift if weights is None else matching_shift(fit, weights)
             model = ModelShares(fit, population.averages, shift)
-        contrasts, moments, n_draws = self._evaluate(questions, population, model)
+        contrasts, moments = self._evaluate(questions, population, model)
         inference = self._regress(contrasts, weights, fit.clusters)
         aliased = np.isnan(inference.estimate[:, 0])
         if model is not None:
             plain = inference
             if weights is not None or fit.clusters is not None:
                 plain = self._regress(contrasts, None, None)
-            estimate, variance = moments
+            estimate, variance, df = moments
             if weights is not None and not fit.model.exchangeable:
                 observed = population.averages @ fit.design.dense * (first.low is None)
                 changes = contrasts - np.tile(observed, (len(questions), 1))
@@ -71,7 +76,6 @@ class Effects:
             local = np.repeat([curve or bool(self._wide_levels(q)) for q in questions], size)
             crowded = np.repeat([self._crowding_effect(q) for q in questions], size, axis=0)
             variance = _widen(variance, plain.std_error**2, inference.std_error**2, local, crowded)
-            df = np.full(variance.shape, max(n_draws - 1.0, 1))
             df = np.fmin(df, np.where(contrasts.any(axis=1, keepdims=True), inference.df, np.inf))
             if fit.clusters is not None:
                 df = np.minimum(df, max(fit.clusters.max(), 1))
@@ -82,8 +86,8 @@ class Effects:
 
     def _evaluate(
         self, questions: Sequence[Question], population: Population, model: ModelShares | None
-    ) -> tuple[Floats, Floats, int]:
-        """Each row's contrast of the dense columns; and the model's mean, variance and draws."""
+    ) -> tuple[Floats, Floats]:
+        """Each row's contrast of the dense columns; and the model's mean, variance and df."""
         fit = self._fit
 
         def frame(scenario: Scenario) -> pd.DataFrame:
@@ -94,7 +98,7 @@ class Effects:
             draws = np.zeros((0, 0, 0)) if model is None else model.draws(design, scale)
             return design.dense, draws
 
-        contrasts, moments, n_draws = [], [], 0
+        contrasts, moments = [], []
         baseline: dict[Scenario, tuple[Floats, Floats]] = {}  # the latest, which levels share
         for question in questions:
             high, low, scale = frame(question.high), question.low, None
@@ -109,11 +113,11 @@ class Effects:
             contrasts.append(
                 population.averages @ (dense if scale is None else dense * scale[:, None])
             )
-            if n_draws := len(draws):
-                spread = draws.var(axis=0, ddof=1) if n_draws > 1 else draws[0] * np.nan
-                moments.append([draws.mean(axis=0), spread * (1 + 1 / n_draws)])
+            if len(draws):
+                spread = variance_between(draws) if len(draws) > 1 else [draws[0] * np.nan] * 2
+                moments.append([draws.mean(axis=0), *spread])
         joined = np.concatenate(moments, axis=1) if moments else np.empty(0)
-        return np.vstack(contrasts), joined, n_draws
+        return np.vstack(contrasts), joined
 
     def _regress(
         self, contrasts: Floats, weights: Floats | None, clusters: NDArray[np.integer] | None

@@ -18,6 +18,7 @@ Codes = NDArray[np.integer]
 _ROUNDING = 1e-9
 _MOST_UNSEEN = 0.05  # of a contrast's variance, in directions where clusters leave no residual
 _BLOCK_CELLS, _SANDWICH_CELLS = 4_000_000, 4_000_000
+_BATCHES = 8  # of consecutive draws; with the usual four chains, their halves
 _PLENTY = 1000  # degrees of freedom beyond which a cheap bound gives the same quantiles
 
 
@@ -44,16 +45,30 @@ def regress_shares(
     if clusters is not None:
         clustered, clustered_df = Regression(x, weights, clusters).variance(contrasts, some)
         within, df = np.maximum(within, clustered), np.minimum(df, clustered_df)
-    df, between = df[:, None], np.zeros_like(within)
-    if (n := len(imputed)) > 1:
+    df, between, between_df = df[:, None], np.zeros_like(within), np.ones_like(within)
+    if len(imputed) > 1:
         fitted = np.array([plain.project(draw) for draw in imputed])
-        coordinates = plain.coordinates(contrasts)
-        squares = sum((coordinates @ offset) ** 2 for offset in fitted - fitted.mean(axis=0))
-        between += (1 + 1 / n) * squares / (n - 1)
+        for row, coordinates in enumerate(plain.coordinates(contrasts)):
+            between[row], between_df[row] = variance_between(coordinates @ fitted)
     total = within + between
     with np.errstate(divide="ignore", invalid="ignore"):
-        pooled_df = total**2 / (within**2 / df + between**2 / max(n - 1, 1))
+        pooled_df = total**2 / (within**2 / df + between**2 / between_df)
     return Inference(plain.estimate(contrasts, shares), np.sqrt(total), np.fmin(df, pooled_df))
+
+
+def variance_between(draws: Floats) -> tuple[Floats, Floats]:
+    """The variance of the truth around the mean of `draws`, and its degrees of freedom.
+
+    For independent draws these are Rubin's, (1 + 1/N) B and N - 1. A chain that moves slowly has
+    both seen too little spread and missed the mean, each by the variance of that mean.
+    """
+    n, seen = len(draws), draws.var(axis=0)
+    of_mean = seen / (n - 1)
+    if n >= 2 * _BATCHES:
+        means = [batch.mean(axis=0) for batch in np.array_split(draws, _BATCHES)]
+        of_mean = np.maximum(of_mean, np.var(means, axis=0, ddof=1) / _BATCHES)
+    df = np.divide(seen, of_mean, out=np.full_like(seen, n - 1), where=of_mean > 0)
+    return seen + 2 * of_mean, df
 
 
 def orthonormalize(x: Floats) -> tuple[Floats, Floats, Floats]:

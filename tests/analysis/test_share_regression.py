@@ -4,9 +4,10 @@ import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import stats
 
 from dmrformula._analysis.model_shares import fractional_logit
-from dmrformula._analysis.share_regression import Regression, regress_shares
+from dmrformula._analysis.share_regression import Regression, regress_shares, variance_between
 
 
 def sample(seed, n=60):
@@ -70,6 +71,19 @@ def test_draws_enter_by_rubins_rules():
     assert (found.df <= regress_shares(x, np.eye(3), draws[0]).df).all()
 
 
+def test_slow_chains_still_cover():
+    """About 10 effective draws in 200, where Rubin's own rule covers 91%."""
+    rng = np.random.default_rng(9)
+    chains = rng.normal(size=(4, 50, 20_000))
+    for step in range(1, 50):
+        chains[:, step] = 0.93 * chains[:, step - 1] + np.sqrt(1 - 0.93**2) * chains[:, step]
+    draws = np.concatenate(chains)
+    variance, df = variance_between(draws)
+    errors = np.abs(rng.normal(size=20_000) - draws.mean(axis=0))
+    assert np.mean(errors < 1.97 * draws.std(axis=0)) < 0.92
+    assert 0.94 < np.mean(errors < stats.t.ppf(0.975, df) * np.sqrt(variance)) < 0.965
+
+
 def test_only_cluster_level_columns_cost_degrees_of_freedom():
     rng = np.random.default_rng(3)
     clusters = np.arange(600) % 6
@@ -80,7 +94,7 @@ def test_only_cluster_level_columns_cost_degrees_of_freedom():
 
 
 def test_cluster_dummies_lose_their_errors_and_other_columns_keep_theirs():
-    rng, x, shares = sample(4)
+    _, x, shares = sample(4)
     clusters = np.arange(len(x)) // 12
     x = np.column_stack([x[:, 2], np.eye(5)[clusters]])
     found = regress_shares(x, np.eye(6), shares, clusters=clusters)
