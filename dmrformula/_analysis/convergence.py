@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dmrformula._fitting.fit import Fit
-from dmrformula._messages import count, listing
+from dmrformula._messages import listing
 from dmrformula._models.estimates import Floats
 
 MOST_RHAT, LEAST_EFFECTIVE_DRAWS, MOST_DRIFT = 1.1, 100, 0.2
@@ -72,8 +72,8 @@ def complaint(fit: Fit, convergence: Convergence) -> str | None:
     if slow.any():
         fewest = np.nanmin(convergence.effective_draws)
         problems.append(
-            f"{count(int(slow.sum()), 'topic has', 'topics have')} under {LEAST_EFFECTIVE_DRAWS} "
-            f"effective draws (fewest: {fewest:.0f})"
+            f"there are under {LEAST_EFFECTIVE_DRAWS} effective draws (fewest: {fewest:.0f}) for "
+            f"{listing(names[slow])}"
         )
     if not problems:
         return None

@@ -18,6 +18,7 @@ from dmrformula._text.options import Tokenizer
 from dmrformula._text.tokenizer import split_chunk, strip_markup
 
 MAX_TOKENS = 1_000_000_000
+MAX_DOCUMENT_TOKENS = 16_000_000  # A sweep counts one document in single precision.
 
 _MAX_CHUNKS = 1_000_000  # Bounds the cache when the text is full of unique links or numbers.
 _BLOCK = 1_000_000  # Tokens handled at once, which bounds the temporary arrays.
@@ -74,6 +75,11 @@ def number_words(texts: pd.DataFrame, tokenizer: Tokenizer | None) -> tuple[Corp
                 words = _call(tokenizer, cell, place)
                 packed += _pack_given(words, spellings, "what the tokenizer made of", place)
         starts.append(len(packed) // 4)
+        if starts[-1] - starts[-2] > MAX_DOCUMENT_TOKENS:
+            raise ValueError(
+                f"{column_names(texts)} has more than {MAX_DOCUMENT_TOKENS:,} tokens in "
+                f"{rows(texts.index, [len(starts) - 2])}. Split such a document into parts."
+            )
         if starts[-1] > MAX_TOKENS:
             raise ValueError(
                 f"{column_names(texts)} has more than {MAX_TOKENS:,} tokens, the most that a model "

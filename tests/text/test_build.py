@@ -163,6 +163,12 @@ def test_an_overlong_word_is_harmless_once_removed_as_rare():
     assert documents(build(["tax " + "x" * 5_000, "tax"], min_df=2)) == [["tax"], ["tax"]]
 
 
+def test_too_long_a_document(monkeypatch):
+    monkeypatch.setattr(numbering, "MAX_DOCUMENT_TOKENS", 2)
+    with pytest.raises(ValueError, match=r"more than 2 tokens in .*Split"):
+        build(["tax war", "tax war tax"])
+
+
 def test_too_many_tokens(monkeypatch):
     monkeypatch.setattr(numbering, "MAX_TOKENS", 3)
     with pytest.raises(ValueError, match=r"more than 3 tokens.*sample"):
