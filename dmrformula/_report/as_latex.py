@@ -25,28 +25,36 @@ def page_latex(page: Page) -> str:
 
 def grid_latex(grid: Grid) -> str:
     columns = grid.printed
-    spec, wrapped = _layout(grid)
+    spec, wrapped, size = _layout(grid)
     head = " & ".join(for_latex(column.heading) for column in columns) + r" \\"
     parts = [_tabular(spec, [head, r"\midrule", *rows]) for rows in _parts(grid, wrapped)]
-    return _group(grid.title, parts, grid.notes)
+    return _group(grid.title, parts, grid.notes, size)
 
 
-def _layout(grid: Grid) -> tuple[str, int]:
-    """The column specification, and the column that wraps: the widest one of text."""
+def _layout(grid: Grid) -> tuple[str, int, str]:
+    """The column specification; the column that wraps, the widest of text; and the type size."""
     columns = grid.printed
     rows = [[c.heading for c in columns], *(row for b in grid.blocks for row in grid.cells(b))]
-    widths = [_CHARACTER * max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    by_column = zip(columns, zip(*rows, strict=True), strict=True)
+    widths = [max(_width(cell, column) for cell in cells) for column, cells in by_column]
     texts = [i for i, column in enumerate(columns) if column.kind == "text"]
     wrapped = max(texts, key=widths.__getitem__)
-    others = sum(widths) - widths[wrapped] + _GUTTER * (len(columns) - 1)
+    numbers = sum(widths) - sum(widths[i] for i in texts) + _GUTTER * (len(columns) - 1) + 1
+    others = numbers + sum(widths[i] for i in texts if i != wrapped)
+    room = min(widths[wrapped] + 1, _CHARACTER * _LONGEST_WORD)
     letters = ["l" if column.kind == "text" else "r" for column in columns]
-    if others < 0.8 * _LINE:
-        letters[wrapped] = rf"p{{\dimexpr\linewidth-{others + 1:.1f}em\relax}}"
-    else:  # several columns hold long text, so they share what the numbers leave
-        numbers = sum(widths) - sum(widths[i] for i in texts) + _GUTTER * len(columns)
+    if others + room <= _LINE:
+        letters[wrapped] = rf"p{{\dimexpr\linewidth-{others:.1f}em\relax}}"
+    else:  # the columns of text share what the numbers leave
         for i in texts:
-            letters[i] = rf"p{{\dimexpr(\linewidth-{numbers + 1:.1f}em)/{len(texts)}\relax}}"
-    return "".join(letters), wrapped
+            letters[i] = rf"p{{\dimexpr(\linewidth-{numbers:.1f}em)/{len(texts)}\relax}}"
+    crowded = len(texts) == 1 and numbers + room > _LINE + 1
+    return "".join(letters), wrapped, "scriptsize" if crowded else "small"
+
+
+def _width(cell: str, column: Column) -> float:
+    has_power = column.kind == "scaled" and re.search(r"\de[+-]", cell)
+    return _CHARACTER * (len(cell) + 2 * bool(has_power))
 
 
 def _parts(grid: Grid, wrapped: int) -> Iterator[list[str]]:
@@ -99,8 +107,8 @@ def _tabular(spec: str, rows: Sequence[str]) -> str:
     return "\n".join([begin, r"\toprule", *rows, r"\bottomrule", r"\end{tabular*}\par\smallskip"])
 
 
-def _group(title: str, tabulars: Sequence[str], notes: Sequence[str]) -> str:
-    lines = [r"\par\begingroup\small\setlength{\tabcolsep}{0.45em}"]
+def _group(title: str, tabulars: Sequence[str], notes: Sequence[str], size: str = "small") -> str:
+    lines = [rf"\par\begingroup\{size}\setlength{{\tabcolsep}}{{{_GUTTER / 2}em}}"]
     if title:
         lines.append(rf"\noindent\textbf{{{for_latex(title)}}}\par\nopagebreak\smallskip")
     lines += tabulars

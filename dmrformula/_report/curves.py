@@ -46,7 +46,7 @@ def curves(
         ax.set_ylim(bottom=0)
         ax.margins(x=0)
         ax.locator_params(axis="y", nbins=4)
-        _mark_x(ax, rows["x"], 6 if len(axes) == 1 and canvas.ax is None else 4)
+        _mark_x(ax, rows["x"], 6 if len(axes) == 1 and canvas.ax is None else 4 + (width > 30))
         style.set_title(ax, labels.get(topic, topic), width)
     canvas.label(figure, xlabel, ylabel, note)
     canvas.legend(figure, [handles[name] for name in series], series, legend)

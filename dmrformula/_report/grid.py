@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 Cell = str | float
+_MOST_EXTRA = 2
 
 
 @dataclass(frozen=True)
@@ -21,16 +22,17 @@ class Column:
     kind: Literal["text", "number", "scaled", "p"] = "text"
     decimals: int = 2
 
-    def show(self, value: Cell, scientific: bool) -> str:
+    def show(self, value: Cell, extra: int | None) -> str:
+        """A scaled number gets `extra` decimals, or with None a power of ten."""
         if isinstance(value, str):
             return value
         if np.isnan(value):
             return ""
         if self.kind == "p":
             return "<0.001" if value < 0.001 else f"{value:.3f}"
-        if self.kind == "scaled" and scientific:
-            return f"{value:.2e}"
-        return f"{value:z.{self.decimals}f}"
+        if self.kind != "scaled":
+            return f"{value:z.{self.decimals}f}"
+        return f"{value:.2e}" if extra is None else f"{value:z.{self.decimals + extra}f}"
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,10 @@ class Grid:
         pairs = [(c, value) for c, value in zip(self.columns, row, strict=True) if c.heading]
         sizes = [abs(float(v)) * 10**c.decimals for c, v in pairs if c.kind == "scaled"]
         largest = max((size for size in sizes if np.isfinite(size)), default=0)
-        scientific = 0 < largest < 5 or largest > 1e8
-        return [column.show(value, scientific) for column, value in pairs]
+        # Enough decimals for two digits of the row's largest number.
+        needed = max(1 - int(np.floor(np.log10(largest))), 0) if largest else 0
+        extra = needed if needed <= _MOST_EXTRA and largest < 1e8 else None
+        return [column.show(value, extra) for column, value in pairs]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,84 @@
+"""Run vignettes, and write each as a Markdown page with its real output and figures.
+
+Usage: python vignettes/render.py [NAME ...]
+"""
+
+import ast
+import contextlib
+import io
+import re
+import sys
+import tempfile
+import textwrap
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import matplotlib
+import pandas as pd
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+from PIL import Image
+
+HERE = Path(__file__).resolve().parent
+NAMES = ("parties_and_time", "survey_experiment", "authors_venues_dates", "correlated_topics")
+
+
+def cells(script: str) -> Iterator[tuple[bool, str]]:
+    """Whether each cell is prose, and its text."""
+    parts = re.split(r"^# %%(.*)\n", script, flags=re.MULTILINE)
+    for marker, text in zip(parts[1::2], parts[2::2], strict=True):
+        is_prose = "[markdown]" in marker
+        yield is_prose, (re.sub(r"(?m)^# ?", "", text) if is_prose else text).strip()
+
+
+def run_cell(code: str, namespace: dict) -> str:
+    """What a notebook would show as text: warnings, prints and the last expression's value."""
+    tree, printed = ast.parse(code), io.StringIO()
+    last = tree.body.pop().value if isinstance(tree.body[-1], ast.Expr) else ast.Constant(None)
+    expression = ast.fix_missing_locations(ast.Expression(last))
+    with contextlib.redirect_stdout(printed), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        exec(compile(tree, "<cell>", "exec"), namespace)
+        value = eval(compile(expression, "<cell>", "eval"), namespace)
+    lines = [textwrap.fill(f"{w.category.__name__}: {w.message}", 88) for w in caught]
+    lines += [textwrap.fill(line, 88) for line in printed.getvalue().splitlines()]
+    if value is not None and not isinstance(value, Figure | Path):
+        lines.append(value.to_string() if isinstance(value, pd.DataFrame) else repr(value))
+    return "\n".join(lines).strip("\n")
+
+
+def save_small(figure: Figure, path: Path) -> None:
+    """A palette of 64 colours makes the file about a third of the size."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, dpi=110)
+    image = Image.open(buffer).convert("RGB")
+    image.quantize(64, Image.Quantize.MAXCOVERAGE).save(path, optimize=True)
+
+
+def render(name: str, folder: Path) -> dict:
+    """Write a vignette's page into `folder`, and return the variables that it leaves."""
+    matplotlib.use("Agg")
+    namespace, parts, n_figures = {"__name__": "__main__"}, [], 0
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        for is_prose, text in cells((HERE / f"{name}.py").read_text(encoding="utf-8")):
+            if is_prose:
+                parts.append(text)
+                continue
+            parts.append(f"```python\n{text}\n```")
+            if output := run_cell(text, namespace):
+                parts.append(f"```text\n{output}\n```")
+            for number in pyplot.get_fignums():
+                n_figures += 1
+                save_small(pyplot.figure(number), folder / f"{name}_{n_figures}.png")
+                parts.append(f"![Figure {n_figures}]({name}_{n_figures}.png)")
+            pyplot.close("all")
+    parts.append(f"This page is the output of [{name}.py](../{name}.py).")
+    (folder / f"{name}.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+    return namespace
+
+
+if __name__ == "__main__":
+    (HERE / "pages").mkdir(exist_ok=True)
+    for chosen in sys.argv[1:] or NAMES:
+        render(chosen, HERE / "pages")
