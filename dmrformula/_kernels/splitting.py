@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from dmrformula._kernels.compile import kernel
 from dmrformula._kernels.scalars import U
 
-_SHARE_SMOOTHING, _WORD_SMOOTHING = 0.5, 0.1
+_SHARE_SMOOTHING, _WORD_SMOOTHING = 1.5, 0.1
 
 
 @kernel
