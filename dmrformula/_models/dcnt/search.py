@@ -22,7 +22,7 @@ from dmrformula._text.corpus import Corpus
 
 FIRST_TOPICS = 5
 LEAST_GAIN = 0.001  # in log likelihood for each token of the corpus
-_LEAST_Z = 3.0  # and in standard errors, which is what limits a small corpus
+_LEAST_Z = 5.0  # and in standard errors, which is what limits a small corpus
 _ROUNDS, _MERGING_ROUNDS = 12, 2
 _SPLIT_PASSES, _MERGE_PASSES = 40, 10
 
