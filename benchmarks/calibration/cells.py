@@ -59,7 +59,8 @@ CELLS = {
     "poliblog": Cell(8, corpora.poliblog, 8, **_PLACEBO),
     "sotu": Cell(9, corpora.sotu, 8, **_PLACEBO).using(cluster="group"),
     "treatment": Cell(10, corpora.unshuffled_gadarian, 3, 10, sampling=Sampling()),
-    "authors": _simulated(12, **_NORMAL, clusters=40, authors=60),
+    "d-separated": replace(_simulated(11, **_LARGE, overlapping=False), repeats=10),
+    "authors": replace(_simulated(12, **_NORMAL, clusters=40, authors=60), repeats=20),
     "spline": Cell(13, corpora.sotu, 20, 20, "text ~ treated + s(x)").using(cluster="group"),
     "six-clusters": _simulated(14, tokens=40, clusters=6),
 }

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from dmrformula._analysis.share_regression import Codes, Regression, sum_by
+from dmrformula._analysis.share_regression import Codes, Regression, design_effect, sum_by
 from dmrformula._fitting.fit import Fit
 from dmrformula._messages import count
 from dmrformula._models.estimates import Floats
@@ -42,18 +42,13 @@ def coefficient_design_effects(fit: Fit, relative: bool) -> tuple[Floats, Floats
         pulls, scores = _centred_with_level(pulls), _centred_with_level(scores)
     ratios, df = np.empty((0, pulls.shape[1])), np.empty(0)
     if design.n_dense:
-        plain, clustered = Regression(design.dense), Regression(design.dense, clusters=clusters)
-        columns = plain.nearest_estimable(np.eye(design.n_dense))
-        variance, df = clustered.variance(columns, [pulls])
-        independent = plain.variance(columns, [pulls])[0]
-        ratios = np.divide(
-            variance, independent, out=np.ones_like(variance), where=independent != 0
-        )
+        columns = Regression(design.dense).nearest_estimable(np.eye(design.n_dense))
+        ratios, df = design_effect(design.dense, columns, pulls, clusters)
     # A sparse column has too few clusters for a sandwich of its own.
     correlation = intraclass_correlation(scores - scores.mean(axis=0), clusters)
     wide = 1 + np.outer(crowding(design.wide, clusters), correlation)
     wide_df = np.full(design.n_wide, max(clusters.max(), 1))
-    return np.maximum(np.vstack([ratios, wide]), 1), np.concatenate([df, wide_df])
+    return np.vstack([ratios, wide]), np.concatenate([df, wide_df])
 
 
 def _centred_with_level(values: Floats) -> Floats:

@@ -42,9 +42,6 @@ def regress_shares(
     # The sandwich changes little from draw to draw, so a large fit uses only some.
     some = imputed[:: max(min(imputed.size // _SANDWICH_CELLS, len(imputed) // 8), 1)]
     within, df = plain.variance(contrasts, some)
-    if clusters is not None:
-        clustered, clustered_df = Regression(x, weights, clusters).variance(contrasts, some)
-        within, df = np.maximum(within, clustered), np.minimum(df, clustered_df)
     df, between, between_df = df[:, None], np.zeros_like(within), np.ones_like(within)
     if len(imputed) > 1:
         fitted = np.array([plain.project(draw) for draw in imputed])
@@ -53,7 +50,22 @@ def regress_shares(
     total = within + between
     with np.errstate(divide="ignore", invalid="ignore"):
         pooled_df = total**2 / (within**2 / df + between**2 / between_df)
-    return Inference(plain.estimate(contrasts, shares), np.sqrt(total), np.fmin(df, pooled_df))
+    df = np.fmin(df, pooled_df)
+    if clusters is not None:
+        # The draws were made as if documents were independent, which hides part of what a
+        # cluster has in common. A ratio, taken from the mean shares, is free of that shrinkage.
+        ratio, cluster_df = design_effect(x, contrasts, shares, clusters, weights)
+        total, df = total * ratio, np.minimum(df, cluster_df[:, None])
+    return Inference(plain.estimate(contrasts, shares), np.sqrt(total), df)
+
+
+def design_effect(
+    x: Floats, contrasts: Floats, outcomes: Floats, clusters: Codes, weights: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """CR2 over HC2 (Q, K), but at least one; and each contrast's degrees of freedom."""
+    clustered, df = Regression(x, weights, clusters).variance(contrasts, [outcomes])
+    plain = Regression(x, weights).variance(contrasts, [outcomes])[0]
+    return np.maximum(np.divide(clustered, plain, out=np.ones_like(plain), where=plain != 0), 1), df
 
 
 def variance_between(draws: Floats) -> tuple[Floats, Floats]:

@@ -56,8 +56,12 @@ def wald_test(fit: Fit, term: str | Iterable[str]) -> WaldTest:
             "its levels in tidy(adjust='holm'), or use permutation_test()."
         )
     estimates = fit.estimates
+    if estimates.n_topics - estimates.has_other < 2:
+        raise ValueError("Only one topic is in use, so no share can move. Give n_topics.")
     n_stored = estimates.n_chains * estimates.n_draws
-    _require_enough(subject, columns.size * (fit.estimates.n_topics - 1), n_stored, fit)
+    _require_enough(
+        subject, columns.size * (estimates.n_topics - 1 - estimates.has_other), n_stored, fit
+    )
     draws = _tested_draws(fit, columns)
     size = draws.shape[2]
     judged = effective_draws(draws[:, :, :: -(-size // _MOST_JUDGED)])
@@ -113,8 +117,8 @@ def _tested_draws(fit: Fit, columns: NDArray[np.intp]) -> Floats:
         draws = np.concatenate(parts, axis=2)
     if fit.model.exchangeable:
         draws = draws - draws.mean(axis=3, keepdims=True)
-    # The last topic is fixed by the centring, or has no coefficients.
-    return draws[..., :-1].reshape(*draws.shape[:2], -1)
+    # The last listed topic is fixed by the centring, or has no coefficients.
+    return draws[..., : -1 - estimates.has_other].reshape(*draws.shape[:2], -1)
 
 
 def _require_enough(subject: str, size: int, n: float, fit: Fit) -> None:
@@ -136,7 +140,7 @@ def _design_effect(fit: Fit, columns: NDArray[np.intp], subject: str) -> tuple[f
         outcomes = document_pulls(fit)
         outcomes = outcomes - outcomes.mean(axis=1, keepdims=True)
     plain, clustered = Regression(x), Regression(x, clusters=fit.clusters)
-    residuals = orthonormalize(plain.residuals(outcomes[:, :-1]))[0]
+    residuals = orthonormalize(plain.residuals(outcomes[:, : -1 - fit.estimates.has_other]))[0]
     contrasts = np.eye(x.shape[1])[columns]
     variance, df = clustered.variance(contrasts, [residuals])
     if np.isnan(variance).any():

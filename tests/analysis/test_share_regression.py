@@ -71,6 +71,20 @@ def test_draws_enter_by_rubins_rules():
     assert (found.df <= regress_shares(x, np.eye(3), draws[0]).df).all()
 
 
+def test_clustered_errors_survive_shares_that_were_imputed_as_independent():
+    """Half of a noisy reading is signal, and all of that signal is the cluster's."""
+    rng, clusters = np.random.default_rng(10), np.arange(400) // 10
+    x = np.column_stack([np.ones(400), clusters % 2])
+    readings = rng.normal(size=(40, 300))[clusters] + rng.normal(size=(400, 300))
+    fitted = x @ np.linalg.lstsq(x, readings)[0]
+    mean = (fitted + readings) / 2
+    # The coefficients' own uncertainty reaches every document through its prior.
+    prior = x @ np.linalg.pinv(x) @ rng.normal(0, np.sqrt(2), (15, 400, 300)) / 2
+    draws = mean + prior + rng.normal(0, np.sqrt(0.5), prior.shape)
+    found = regress_shares(x, np.eye(2)[1:], mean, draws, clusters=clusters)
+    assert np.mean(found.std_error**2) == pytest.approx(1.1 * 4 / 40, rel=0.1)
+
+
 def test_slow_chains_still_cover():
     """About 10 effective draws in 200, where Rubin's own rule covers 91%."""
     rng = np.random.default_rng(9)
