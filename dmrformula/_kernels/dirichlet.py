@@ -291,13 +291,22 @@ def mean_shares(
 
 @kernel
 def score_candidates(
-    predictors: NDArray[np.float64], counts: NDArray[np.float64], out: NDArray[np.float64]
+    predictors: NDArray[np.float64],
+    topics: NDArray[np.intp],
+    earlier: NDArray[np.float64],
+    chances: NDArray[np.float64],
+    out: NDArray[np.float64],
 ) -> None:
-    """Fill `out` with the log probability of one document's counts under each row's alpha."""
-    alpha, terms, length = np.empty(counts.size), np.empty(counts.size), _total(counts)
+    """Fill `out` with the mean log probability of one document's z under each row's alpha.
+
+    `chances[i]` is the probability that `topics[i]` has more than `earlier[i]` tokens.
+    """
+    alpha, terms, length = np.empty(predictors.shape[1]), np.empty(topics.size), _total(chances)
     for row in range(out.size):
-        for k in range(counts.size):
+        for k in range(alpha.size):
             alpha[k] = exp(min(max(predictors[row, k], -LOG_ALPHA_LIMIT), LOG_ALPHA_LIMIT))
-        for k in range(counts.size):
-            terms[k] = log_rising(alpha[k], counts[k])
+        for i in range(topics.size):
+            terms[i] = alpha[U(topics[i])] + earlier[i]
+        for i in range(topics.size):
+            terms[i] = chances[i] * log(terms[i])
         out[row] = _total(terms) - log_rising(_total(alpha), length)

@@ -55,11 +55,17 @@ def log_polya(alpha, counts):
     return topics + gammaln(alpha.sum(axis=-1)) - gammaln((alpha + counts).sum(axis=-1))
 
 
-def enumerate_topics(fit, alpha, words):
-    """The probability of the words, and their expected topic counts."""
+def every_sequence(fit, alpha, words):
+    """Each sequence of topics: its joint probability with the words, and its counts."""
     phi, z = fit.topic_words[words].to_numpy(), np.array([*product(range(3), repeat=len(words))])
     counts = np.eye(3)[z].sum(axis=1)
     joint = np.exp(log_polya(alpha, counts)) * phi[z, np.arange(len(words))].prod(axis=1)
+    return joint, counts
+
+
+def enumerate_topics(fit, alpha, words):
+    """The probability of the words, and their expected topic counts."""
+    joint, counts = every_sequence(fit, alpha, words)
     return joint.sum(), joint @ counts / joint.sum()
 
 
@@ -140,8 +146,9 @@ def test_rank_levels_matches_enumeration(right, variable):
             neutral = alpha(row, [[]])[0]
         else:
             neutral = np.exp(np.log(alpha(row, values)).mean(axis=0))
-        counts = enumerate_topics(fit, neutral, NEW.words[row])[1]
-        np.testing.assert_allclose(scores, log_polya(alpha(row, values), counts), atol=0.1)
+        joint, counts = every_sequence(fit, neutral, NEW.words[row])
+        expected = log_polya(alpha(row, values)[:, None], counts) @ joint / joint.sum()
+        np.testing.assert_allclose(scores, expected, atol=0.1)
 
 
 @pytest.fixture(scope="module")

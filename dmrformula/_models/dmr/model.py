@@ -1,6 +1,7 @@
 """DMR behind the model interface."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import count, islice
 from typing import ClassVar
 
 import numpy as np
@@ -21,6 +22,7 @@ from dmrformula._text.corpus import Corpus
 
 _DEFAULT_TOPICS = 10
 _EFFECT_DRAWS = 400
+_DISCARDED_SWEEPS, _SAMPLED_COUNTS = 100, 5e7
 
 
 class DMR:
@@ -86,7 +88,10 @@ class DMR:
             alpha = np.tile(_pooled_alpha(self.alpha(estimates, fitted)), (corpus.n_documents, 1))
         else:
             alpha = self.alpha(estimates, design)
-        weights = _mean_counts(estimates.phi, corpus, alpha, rng, team) + alpha
+        total, sweeps = np.zeros(alpha.shape), _reading_sweeps(corpus)
+        for counts in islice(_sample_counts(estimates.phi, corpus, alpha, rng, team), sweeps):
+            total += counts
+        weights = total / sweeps + alpha
         return weights / weights.sum(axis=1, keepdims=True)
 
     def simulate_shares(
@@ -102,11 +107,16 @@ class DMR:
         rng: np.random.Generator,
         team: Team,
     ) -> Callable[[int, Floats], Floats]:
-        counts = _mean_counts(estimates.phi, corpus, self.alpha(estimates, design), rng, team)
+        alpha, sweeps = self.alpha(estimates, design), _reading_sweeps(corpus)
+        gap = int(np.clip(sweeps * alpha.size / _SAMPLED_COUNTS, 1, sweeps // 100))
+        states = islice(_sample_counts(estimates.phi, corpus, alpha, rng, team), 0, sweeps, gap)
+        narrow = np.min_scalar_type(corpus.lengths.max(initial=0))
+        samples = np.stack([counts.astype(narrow) for counts in states], axis=1)
 
         def score(document: int, predictors: Floats) -> Floats:
-            scores = np.empty(len(predictors))
-            score_candidates(np.ascontiguousarray(predictors, float), counts[document], scores)
+            # Averaging counts before scoring them would punish small alphas, and rank far worse.
+            scores, tails = np.empty(len(predictors)), _tail_chances(samples[document])
+            score_candidates(np.ascontiguousarray(predictors, float), *tails, scores)
             return scores
 
         return score
@@ -133,21 +143,30 @@ def _pooled_alpha(alpha: Floats) -> Floats:
     return mean * (1 - squares) / (squares - mean @ mean)
 
 
-def _mean_counts(
+def _reading_sweeps(corpus: Corpus) -> int:
+    """A few short documents can afford the many sweeps that their slow switches need."""
+    return int(np.clip(4e5 / np.sqrt(corpus.n_tokens + 1), 300, 8000))
+
+
+def _sample_counts(
     phi: Floats, corpus: Corpus, alpha: Floats, rng: np.random.Generator, team: Team
-) -> Floats:
-    """Each new document's expected topic counts, with the topics held fixed."""
+) -> Iterator[NDArray[np.int32]]:
+    """New documents' topic counts after each sweep, with the topics held fixed."""
     n_topics = alpha.shape[1]
     tokens = Tokens.at_random(arrange_for_fixed_topics(corpus), n_topics, rng, phi)
     prior = np.zeros(tokens.counts.shape, np.float32)
     prior[:, :n_topics] = alpha
     groups = np.arange(corpus.n_documents, dtype=np.int32)
     no_smoothing = np.zeros(corpus.n_words, np.float32)
-    # A few short documents can afford the many sweeps that their slow switches need.
-    discarded, kept = 100, int(np.clip(4e5 / np.sqrt(corpus.n_tokens + 1), 300, 8000))
-    total = np.zeros(tokens.counts.shape)
-    for sweep in range(discarded + kept):
+    for sweep in count():
         tokens.sweep(prior, groups, no_smoothing, rng, team)
-        if sweep >= discarded:
-            total += tokens.counts
-    return total[:, :n_topics] / kept
+        if sweep >= _DISCARDED_SWEEPS:
+            yield tokens.document_topic()
+
+
+def _tail_chances(samples: NDArray) -> tuple[NDArray[np.intp], Floats, Floats]:
+    """From samples of counts (S, K): each topic k and number j for which P(n_k > j) > 0, and P."""
+    most = samples.max(axis=0).astype(np.intp)
+    topics = np.repeat(np.arange(most.size), most)
+    earlier = np.arange(topics.size) - (np.cumsum(most) - most)[topics]
+    return topics, earlier.astype(float), (samples[:, topics] > earlier).mean(axis=0)
