@@ -44,7 +44,7 @@ def _write(theta: np.ndarray, phi: np.ndarray, tokens: int, rng: np.random.Gener
     return [list(rng.choice(words, tokens, p=p)) for p in theta @ phi]
 
 
-def _match(fit: Results, phi: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def match(fit: Results, phi: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """True topics, their fitted partners, and the total variation between them."""
     words = [f"w{word}" for word in range(phi.shape[1])]
     found = fit.topic_words.reindex(columns=words, fill_value=0).to_numpy()[: fit.n_topics]
@@ -53,16 +53,22 @@ def _match(fit: Results, phi: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.nd
     return true, fitted, distance[true, fitted]
 
 
-def _recovery(phi: np.ndarray, seed: int, rng: np.random.Generator) -> dict:
-    """1,000 documents of 100 tokens, with two correlated pairs and a treatment."""
-    logits, treated = rng.standard_normal((1000, len(phi))), np.arange(1000) % 2
+def simulate(
+    phi: np.ndarray, rng: np.random.Generator, documents: int = 1000, tokens: int = 100
+) -> tuple[np.ndarray, pd.DataFrame]:
+    """True shares and their documents, with two correlated pairs of topics and a treatment."""
+    logits, treated = rng.standard_normal((documents, len(phi))), np.arange(documents) % 2
     logits[:, [1, 3]] = 0.7 * logits[:, [0, 2]] + 0.51**0.5 * logits[:, [1, 3]]
     logits *= 1.5
     logits[:, [0, -1]] += np.outer(treated, [1, -1])
     theta = softmax(logits, axis=1)
-    data = pd.DataFrame({"text": _write(theta, phi, 100, rng), "treated": treated})
+    return theta, pd.DataFrame({"text": _write(theta, phi, tokens, rng), "treated": treated})
+
+
+def _recovery(phi: np.ndarray, seed: int, rng: np.random.Generator) -> dict:
+    theta, data = simulate(phi, rng)
     fit, row = _fit("text ~ treated", data, sampling=SHORT, rng=seed)
-    true, fitted, distances = _match(fit, phi)
+    true, fitted, distances = match(fit, phi)
     errors = fit.topic_corr().to_numpy()[np.ix_(fitted, fitted)] - np.corrcoef(theta.T[true])
     return row | {
         "within_one": abs(fit.n_topics - len(phi)) <= 1,
@@ -93,7 +99,7 @@ def authors(seed: int, folder: Path) -> dict:
     names = np.array([f"a{author}" for author in range(n_authors)], object)
     data = pd.DataFrame({"text": _write(theta, phi, 60, rng), "authors": names[bylines].tolist()})
     fit, row = _fit("text ~ authors", data, n_topics=n_topics, sampling=SHORT, rng=seed)
-    seen, fitted = np.unique(bylines), _match(fit, phi)[1]
+    seen, fitted = np.unique(bylines), match(fit, phi)[1]
     alone = pd.DataFrame({"authors": names[seen, None].tolist()})
     found = fit.predict(alone).to_numpy()[:, fitted]
     true = softmax(tastes[seen] + rng.standard_normal((1000, 1, n_topics)), axis=2).mean(axis=0)

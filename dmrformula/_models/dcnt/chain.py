@@ -141,15 +141,13 @@ class DCNTChain:
             self.step()
 
     def step(self) -> dict[str, float]:
-        for _ in range(self.sampler.passes - 1):
+        for _ in range(self.sampler.passes):
             self._draw_tokens()
-            self._draw_sticks()
-        self._draw_tokens()
-        self._drop_empty_sticks()
+            self._drop_empty_sticks()
+            acceptance = self._draw_sticks()
         self.sweeps_done += 1
         if self.sweeps_done % UPDATE_EVERY == 0:
             self.word_prior = self.word_prior.updated(self.tokens, self.rng, self.team)
-        acceptance = self._draw_sticks()
         self._draw_layers()
         self.team.advance(1)
         return {"acceptance_rate": acceptance}
