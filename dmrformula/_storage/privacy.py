@@ -121,17 +121,21 @@ def _refuse_prose_in_formula(fit: Fit, allowed: Collection[str]) -> None:
             )
 
 
-def _used_only(values: pd.Series) -> pd.Series:
+def _has_text_categories(values: pd.Series | pd.Index) -> bool:
     """Categories outlive the rows that were filtered out."""
-    categorical = isinstance(values.dtype, pd.CategoricalDtype)
-    return values.cat.remove_unused_categories() if categorical else values
+    dtype = values.dtype
+    return isinstance(dtype, pd.CategoricalDtype) and bool(_strings(dtype.categories))
+
+
+def _used_only(values: pd.Series) -> pd.Series:
+    return values.cat.remove_unused_categories() if _has_text_categories(values) else values
 
 
 def _used_labels(index: pd.Index) -> pd.Index:
     if isinstance(index, pd.MultiIndex):
         index = index.remove_unused_levels()
         return index.set_levels([_used_labels(level) for level in index.levels])
-    return index.remove_unused_categories() if isinstance(index, pd.CategoricalIndex) else index
+    return index.remove_unused_categories() if _has_text_categories(index) else index
 
 
 def _prose_in_index(fit: Fit) -> list[str]:
