@@ -12,7 +12,7 @@ from dmrformula import Prior, Sampling
 SHORT = Sampling(starts=2, sweeps=600, chains=2, tune=100, draws=600)
 PLACEBO = Sampling(starts=1, sweeps=400, chains=2, tune=50, draws=500)
 LARGE = Sampling(starts=1, sweeps=1000, chains=4, tune=100, draws=700)
-CORRELATED = Sampling(starts=1, sweeps=300, chains=2, tune=100, draws=500)
+CORRELATED = Sampling(starts=2, sweeps=600, chains=2, tune=200, draws=500)
 
 
 @dataclass(frozen=True)
