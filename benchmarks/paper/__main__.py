@@ -32,6 +32,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     add("--cores", type=positive, default=1, help="threads for LDA and DMR")
     add("--results", type=Path, default=Path(__file__).parents[1] / "results" / "paper")
     add("--figures", type=Path, help="folder to draw the figures in")
+    add("--no-fit", action="store_true", help="report only the runs that are finished")
     return parser.parse_args(arguments)
 
 
@@ -48,15 +49,17 @@ def main(arguments: list[str] | None = None) -> None:
             stem = f"{name}-{tokens}-tokens-{options.topics}-topics-{model}-{fold}-{start}"
             path, unfinished = options.results / f"{stem}.json", options.results / f"{stem}.part"
             if not path.exists():
+                if options.no_fit:
+                    continue
                 with threadpool_limits(1):
                     scores = run(experiment, model, fold, start, options.topics, options.cores)
                 unfinished.write_text(json.dumps(scores))
                 unfinished.replace(path)
             labels = {"experiment": name, "model": model, "fold": fold}
             own.append(labels | json.loads(path.read_text()))
-        print(report.table(name, pd.DataFrame(own)), flush=True)
+        print(report.table(name, pd.DataFrame(own)) if own else "No run is finished.", flush=True)
         runs += own
-    if options.figures:
+    if options.figures and runs:
         report.draw(pd.DataFrame(runs), options.figures)
 
 

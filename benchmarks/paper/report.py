@@ -13,14 +13,14 @@ _SCORES = {
     "perplexity": "Perplexity (lower is better)",
     "empirical": "Empirical log likelihood per token (higher is better)",
 }
-_RANKS = {"summed_ranks": "summed counts", "ranks": "mean counts"}
+_RANKS = {"summed_ranks": "summed counts", "ranks": "each sequence"}
 
 
 def table(experiment: str, runs: pd.DataFrame) -> str:
     """Means over folds and starts, in Markdown, with each fold's difference from LDA as a range."""
     lines = []
     for model, own in runs.groupby("model", sort=False):
-        line = {"Model": _name(experiment, model)}
+        line = {"Model": _name(experiment, model), "Folds": str(own["fold"].nunique())}
         for score, title, digits in (
             ("perplexity", "Perplexity", 0),
             ("empirical", "Empirical", 3),
@@ -88,5 +88,7 @@ def _ranks(runs: pd.DataFrame) -> Figure:
         axes.set(xscale="log", title=experiment.capitalize(), xlabel="Rank of a true label")
         axes.legend(frameon=False, loc="upper left")
     panels[0].set_ylabel("Share ranked this high or higher")
-    figure.suptitle("Solid: mean counts, as in rank_levels. Dashed: summed counts", fontsize=11)
+    figure.suptitle(
+        "Solid: each sequence scored. Dashed: their summed counts, as in the paper", fontsize=11
+    )
     return figure

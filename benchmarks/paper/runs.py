@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaln, logsumexp
+from scipy.special import logsumexp
 
 from benchmarks.paper.author_topic import AuthorTopic
 from benchmarks.paper.corpora import Experiment, levels_of, number
-from benchmarks.paper.gibbs import Floats, Settings
+from benchmarks.paper.gibbs import Settings
+from benchmarks.paper.ranking import true_ranks
 from benchmarks.paper.topics_over_time import TopicsOverTime
 from dmrformula import Prior, Sampling, dmr
 from dmrformula._analysis.heldout import split_halves
 
 MODELS = ("lda", "baseline", "dmr", "default")
 DRAWS = 1000  # shares drawn for a document's empirical likelihood
-SEQUENCES = 100  # topic sequences whose counts the paper adds up to rank candidates
 
 Scores = dict[str, Any]
 
@@ -42,14 +42,11 @@ def run(
     }
     if model == "lda" or experiment.name == "dates":
         return scores
-    feature = experiment.feature
-    ranked = fit.rank_levels(feature, test, rng=seed)
-    anonymous = test.assign(**{feature: [[]] * len(test)})
-    prior = fit.predict(anonymous, kind="alpha").to_numpy()[0]
-    counts = _counts(fit.transform(anonymous, rng=seed).to_numpy(), prior, test)
-    candidates = fit.predict({feature: [[level] for level in ranked]}, kind="alpha").to_numpy()
-    summed = _score_candidates(SEQUENCES * counts, candidates, list(ranked))
-    return scores | _ranks(ranked, summed, test[feature])
+    labels, phi = levels_of(train[experiment.feature]), fit.topic_words
+    bylines = {experiment.feature: [[], *([label] for label in labels)]}
+    alpha = fit.predict(bylines, kind="alpha").to_numpy()
+    corpus, truth = number(test["tokens"], list(phi)), number(test[experiment.feature], labels)
+    return scores | true_ranks(phi.to_numpy(), alpha[0], alpha[1:], corpus, truth, seed)
 
 
 def _run_baseline(
@@ -85,33 +82,5 @@ def _run_baseline(
     }
     if kind is TopicsOverTime:
         return scores
-    # With flat densities, Topics over Time is LDA, which reads the words without their authors.
-    lda = TopicsOverTime(model.phi, model.alpha, np.ones((2, n_topics)))
-    counts = _counts(lda.infer_shares(held_out, np.full(len(test), 0.5), rng), model.alpha, test)
     candidates = model.counts + model.alpha
-    mean, summed = (_score_candidates(n * counts, candidates, labels) for n in (1, SEQUENCES))
-    return scores | _ranks(mean, summed, test[feature])
-
-
-def _counts(shares: Floats, alpha: Floats, rows: pd.DataFrame) -> Floats:
-    """The mean topic counts behind posterior mean shares."""
-    lengths = rows["tokens"].map(len).to_numpy()
-    return np.maximum(shares * (lengths[:, None] + alpha.sum()) - alpha, 0)
-
-
-def _score_candidates(counts: Floats, alpha: Floats, labels: list[str]) -> pd.DataFrame:
-    """The log Dirichlet-multinomial probability of each row of `counts` under each of `alpha`."""
-    total = alpha.sum(axis=1)
-    constant = gammaln(total) - gammaln(alpha).sum(axis=1)
-    rows = [gammaln(alpha + n).sum(axis=1) - gammaln(total + n.sum()) + constant for n in counts]
-    return pd.DataFrame(rows, columns=labels)
-
-
-def _ranks(mean: pd.DataFrame, summed: pd.DataFrame, truth: pd.Series) -> Scores:
-    """Where each true label stands among the candidates, by mean and by summed counts."""
-    rows = [d for d, labels in enumerate(truth) for _ in labels]
-    columns = mean.columns.get_indexer([label for labels in truth for label in labels])
-    return {"candidates": mean.shape[1]} | {
-        name: scores.rank(axis=1, ascending=False).to_numpy()[rows, columns].tolist()
-        for name, scores in (("ranks", mean), ("summed_ranks", summed))
-    }
+    return scores | true_ranks(model.phi, model.alpha, candidates, held_out, new, seed)

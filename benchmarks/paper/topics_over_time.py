@@ -3,7 +3,9 @@
 Dates p lie strictly between 0 and 1. The densities are fitted by moments after every sweep.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count, islice
 
 import numpy as np
 from numba import njit
@@ -46,18 +48,24 @@ class TopicsOverTime:
                 alpha = gibbs.fit_alpha(counts[:, : alpha.size], alpha)
         return cls(words.phi(), alpha, shapes)
 
-    def infer_shares(self, corpus: Corpus, p: Floats, rng: np.random.Generator) -> Floats:
-        """The chance of each topic at a further token of the same date."""
+    def sample_counts(
+        self, corpus: Corpus, p: Floats, rng: np.random.Generator
+    ) -> Iterator[NDArray[np.int32]]:
+        """New documents' topic counts after each sweep, once the chain has settled."""
         words = Words(corpus, self.alpha.size, rng, phi=self.phi)
         counts = words.tally(owners_of(corpus), corpus.n_documents)
-        densities = _densities(self.shapes, p)
-        state = *words.arguments(), np.arange(p.size), padded(densities), counts, padded(self.alpha)
-        total = np.zeros_like(densities)
-        for sweep in range(gibbs.DISCARDED + gibbs.KEPT):
+        densities = padded(_densities(self.shapes, p))
+        state = *words.arguments(), np.arange(p.size), densities, counts, padded(self.alpha)
+        for sweep in count():
             _sweep(*state, rng.integers(2**62))
             if sweep >= gibbs.DISCARDED:
-                total += (counts[:, : self.alpha.size] + self.alpha) * densities
-        return total / total.sum(axis=1, keepdims=True)
+                yield counts[:, : self.alpha.size].astype(np.int32)
+
+    def infer_shares(self, corpus: Corpus, p: Floats, rng: np.random.Generator) -> Floats:
+        """The chance of each topic at a further token of the same date."""
+        counts = sum(islice(self.sample_counts(corpus, p, rng), gibbs.KEPT)) / gibbs.KEPT
+        weights = (counts + self.alpha) * _densities(self.shapes, p)
+        return weights / weights.sum(axis=1, keepdims=True)
 
     def simulate_shares(self, p: Floats, document: int, n: int, rng: np.random.Generator) -> Floats:
         """Draw n shares from the prior, each reweighted by the densities of the document's date."""

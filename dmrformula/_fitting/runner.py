@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from threading import Event, Lock
@@ -51,19 +51,19 @@ class _SerialBlas:
     """
 
     def __init__(self) -> None:
-        self._lock, self._holders = Lock(), 0
+        self._lock, self._holders, self._limits = Lock(), 0, ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._holders:
-                self._limits = threadpool_limits(1, user_api="blas")
+                self._limits.enter_context(threadpool_limits(1, user_api="blas"))
             self._holders += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._holders -= 1
             if not self._holders:
-                self._limits.restore_original_limits()
+                self._limits.close()
 
 
 _serial_blas = _SerialBlas()
@@ -136,9 +136,11 @@ class _Elsewhere:
         # Threads of this process can hear the order to stop; other workers finish their task.
         stop = Event() if isinstance(self.executor, ThreadPoolExecutor) else None
         try:
-            futures = [self._submit(partial(_alone, task, item, stop), shared) for item in items]
-            sizes = dict(zip(futures, each, strict=True))
-            return _gather(futures, lambda future: self.progress.advance(sizes[future]))
+            # Only the thread that limited BLAS can restore it, so in this process that is us.
+            with _serial_blas:
+                futures = [self._submit(partial(_alone, task, x, stop), shared) for x in items]
+                sizes = dict(zip(futures, each, strict=True))
+                return _gather(futures, lambda future: self.progress.advance(sizes[future]))
         finally:
             if stop is not None:
                 stop.set()

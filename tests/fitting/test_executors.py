@@ -17,6 +17,11 @@ OPTIONS = {"sampling": SHORT, "cores": 1, "progress": False, "rng": 1}
 FORMULAS = ["text ~ 1", "text ~ C(venue) + authors + p"]
 
 
+@pytest.fixture(scope="module")
+def papers(papers):
+    return papers[::4]
+
+
 def blas_threads():
     return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
@@ -90,7 +95,11 @@ def test_both_workers_get_tasks_and_errors_come_back(client):
 
 
 def test_a_study_survives_losing_a_worker_midway(client, papers, monkeypatch):
-    local, cluster, lost = cross_validate(FORMULAS, papers, folds=6, **OPTIONS), client.cluster, []
+    local, cluster, lost = (
+        cross_validate(FORMULAS, papers, folds=6, method="empirical", **OPTIONS),
+        client.cluster,
+        [],
+    )
 
     def kill_a_busy_worker(self, steps):
         if not lost:
@@ -100,7 +109,9 @@ def test_a_study_survives_losing_a_worker_midway(client, papers, monkeypatch):
             lost.extend(tasks)
 
     monkeypatch.setattr(runners.Progress, "advance", kill_a_busy_worker)
-    remote = cross_validate(FORMULAS, papers, folds=6, executor=client.get_executor(), **OPTIONS)
+    remote = cross_validate(
+        FORMULAS, papers, folds=6, method="empirical", executor=client.get_executor(), **OPTIONS
+    )
     assert lost
     assert remote.equals(local)
 
@@ -135,7 +146,8 @@ def test_a_thread_pool_equals_the_local_run_under_one_full_bar(papers, monkeypat
     monkeypatch.setattr(runners, "Progress", Bar)
     with ThreadPoolExecutor(3) as pool:
         tables = [
-            cross_validate(FORMULAS, papers, folds=2, executor=e, **OPTIONS) for e in (pool, None)
+            cross_validate(FORMULAS, papers, folds=2, method="empirical", executor=e, **OPTIONS)
+            for e in (pool, None)
         ]
     assert tables[0].equals(tables[1])
     assert [(bar.total, sum(bar.steps)) for bar in bars] == [(480, 480)] * 2

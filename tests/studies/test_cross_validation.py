@@ -81,18 +81,20 @@ def test_a_level_in_one_fold_is_scored_with_a_warning(papers, correlated):
     data = papers.assign(venue=["Aardvarks", "Zoology", *papers["venue"][2:]])
     sampling = Sampling(starts=1, sweeps=30, chains=1, tune=10, draws=10)
     options = OPTIONS | {"sampling": sampling, "correlated": correlated, "folds": 2}
+    options["method"] = "empirical"
     with pytest.warns(DataWarning, match="'Aardvarks'.* in one fold only .2 rows"):
         table = cross_validate(["text ~ 1", "text ~ venue"], data, **options)
     assert abs(table["difference"][1]) < 0.3
 
 
 def test_formulas_share_the_complete_rows(papers):
-    data = papers.assign(p=papers["p"].mask(papers.index < 30))
+    data = papers[:80].assign(p=papers["p"].mask(papers.index < 30))
+    options = OPTIONS | {"folds": 2, "method": "empirical"}
     with pytest.warns(DataWarning) as caught:
-        table = cross_validate(["text ~ 1", "text ~ p"], data, folds=2, **OPTIONS)
-    assert any("270 rows complete for all" in str(warning.message) for warning in caught)
+        table = cross_validate(["text ~ 1", "text ~ p"], data, **options)
+    assert any("50 rows complete for all" in str(warning.message) for warning in caught)
     pd.testing.assert_frame_equal(
-        table, cross_validate(["text ~ 1", "text ~ p"], data[30:], folds=2, **OPTIONS)
+        table, cross_validate(["text ~ 1", "text ~ p"], data[30:], **options)
     )
 
 
@@ -100,9 +102,9 @@ def test_the_callers_variables_are_seen_and_cores_change_nothing(papers):
     def late(p):
         return p > 0.5
 
-    one = cross_validate("text ~ late(p)", papers, folds=2, **OPTIONS)
+    one = cross_validate("text ~ late(p)", papers[::4], folds=2, **OPTIONS)
     options = OPTIONS | {"cores": 5, "context": {"late": late}}
-    assert one.equals(cross_validate("text ~ late(p)", papers, folds=2, **options))
+    assert one.equals(cross_validate("text ~ late(p)", papers[::4], folds=2, **options))
 
 
 @pytest.mark.parametrize(
