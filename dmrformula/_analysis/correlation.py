@@ -26,10 +26,10 @@ def correlation_moments(estimates: Estimates) -> tuple[Floats, Floats]:
     """The posterior mean and variance of the fitted documents' correlations."""
     draws = correlation_draws(estimates)
     mean = draws.mean(axis=0, dtype=np.float64)
-    variance = sum((draw - mean) ** 2 for draw in draws) / max(len(draws) - 1, 1)
+    squares = sum(((draw - mean) ** 2 for draw in draws), np.zeros_like(mean))
     mean = np.clip((mean + mean.T) / 2, -1, 1)
     np.fill_diagonal(mean, 1)
-    return mean, variance
+    return mean, squares / max(len(draws) - 1, 1)
 
 
 def sampling_variance(shares: NDArray[np.floating], clusters: NDArray[np.integer] | None) -> Floats:

@@ -98,7 +98,7 @@ class DCNTChain:
         self.v, self.layers = state.v.copy(), deepcopy(state.layers)
         self.word_prior, self.listed = state.word_prior, state.listed
         self.tokens = Tokens(self.layout, self.n_sticks + 1, state.z)
-        self.shares = np.zeros(self.tokens.counts.shape, np.float32)
+        self.shares: NDArray[np.float32] = np.zeros(self.tokens.counts.shape, np.float32)
         self.shares[:, : self.n_sticks + 1] = np.maximum(break_sticks(self.v), LEAST_SHARE)
 
     @property
@@ -171,8 +171,9 @@ class DCNTChain:
         """
         rest, token = (self.documents, self.word_prior.betas, self.rng), -1
         while self.layout.is_exact and self.tail_is_open:
-            limits = {"first_token": token + 1, "stop_topic": self.n_sticks}
-            token = self.tokens.sweep_until(self.shares, *rest, feedback=False, **limits)
+            token = self.tokens.sweep_until(
+                self.shares, *rest, feedback=False, first_token=token + 1, stop_topic=self.n_sticks
+            )
             if token < 0:
                 return
             self._empty_tail(np.array([token]))
@@ -217,7 +218,7 @@ class DCNTChain:
         """Give the padded rows the width that the slots need."""
         self.tokens = Tokens(self.layout, self.n_sticks + 1, self.tokens.z)
         shares, self.shares = self.shares, np.zeros(self.tokens.counts.shape, np.float32)
-        common = min(shares.shape[1], self.shares.shape[1])
+        common = min(shares.shape[-1], self.shares.shape[-1])
         self.shares[:, :common] = shares[:, :common]
 
     def _drop_empty_sticks(self) -> None:

@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import numpy as np
 from scipy.linalg import lapack
@@ -167,7 +169,8 @@ class Layers:
             surprises = u - features.times(self.eta, shard)
             return u.T @ u, u.T @ own, float(np.vdot(own, own)), surprises.T @ surprises
 
-        uu, uv, vv, surprises = map(sum, zip(*team.map(draw, len(streams)), strict=True))
+        parts = zip(*team.map(draw, len(streams)), strict=True)
+        uu, uv, vv, surprises = (reduce(add, part) for part in parts)
         return uu, uv, vv, surprises
 
     def _remix(self, surprises: Floats, n_documents: int, rng: np.random.Generator) -> None:

@@ -32,10 +32,10 @@ def read_documents(
     team: Team,
 ) -> Iterator[tuple[Floats, NDArray[np.float32]]]:
     """Draws of the sticks and the shares. Each overwrites the one before."""
-    n_topics, precision = len(phi), np.linalg.inv(covariance)
+    n_topics, precision = len(phi), np.linalg.inv(covariance).astype(np.float64)
     tokens = Tokens.at_random(arrange_for_fixed_topics(corpus), n_topics, rng, phi)
     padded, shards = np.zeros(tokens.counts.shape, np.float32), cut_into_shards(len(mean))
-    shares, mean = padded[:, :n_topics], np.ascontiguousarray(mean)
+    shares, means = padded[:, :n_topics], [mean[shard].copy() for shard in shards]
     documents = np.arange(corpus.n_documents, dtype=np.int32)
     given = padded, documents, np.zeros(corpus.n_words, np.float32), rng, team
     # Sampled shares are slow to find a topic that the prior thinks rare; collapsed ones are not.
@@ -44,9 +44,7 @@ def read_documents(
         tokens.sweep(*given)
     v = sticks_of(tokens.document_topic() + np.maximum(break_sticks(mean), LEAST_SHARE))
     for sweep in range(_DISCARDED_SWEEPS + draws):
-        draw_sticks(
-            v, padded, lambda i: mean[shards[i]], precision, tokens.counts, shards, rng, team
-        )
+        draw_sticks(v, padded, means.__getitem__, precision, tokens.counts, shards, rng, team)
         if sweep >= _DISCARDED_SWEEPS:
             yield v, shares
         tokens.sweep(*given, feedback=False)

@@ -20,9 +20,10 @@ from dmrformula._models.team import Team
 from dmrformula._settings import Prior, Schedule
 from dmrformula._text.corpus import Corpus
 
-FIRST_TOPICS = 5
-LEAST_GAIN = 0.001  # in log likelihood for each token of the corpus
-_LEAST_Z = 5.0  # and in standard errors, which is what limits a small corpus
+_FIRST_TOPICS = 5
+# What a topic must add to the held-out half's log likelihood: for each token of the corpus, which
+# sets the resolution; in all, which limits a small corpus; and in standard errors.
+_LEAST_GAIN_PER_TOKEN, _LEAST_GAIN, _LEAST_Z = 0.001, 25.0, 3.0
 _ROUNDS, _MERGING_ROUNDS = 12, 2
 _SPLIT_PASSES, _MERGE_PASSES = 40, 10
 
@@ -41,7 +42,7 @@ def find_topics(
     if most is None:
         chain = lda.start(rng, team)
         return chain.search(schedule)[0], chain
-    chain = replace(lda, n_topics=min(FIRST_TOPICS, most)).start(rng, team)
+    chain = replace(lda, n_topics=min(_FIRST_TOPICS, most)).start(rng, team)
     length = schedule.sweeps // (_ROUNDS + 6)
     first = min(schedule.burn_in, length)
     for done in range(_ROUNDS if length else 0):
@@ -113,12 +114,13 @@ class _Round:
     ) -> list[float]:
         """For each set of tokens, how far two topics beat one by more than is required."""
         words, shape = self.tokens.layout.words, (len(self.tokens.counts), len(self.tokens.table))
+        least = max(_LEAST_GAIN_PER_TOKEN * words.size / 2, _LEAST_GAIN)
 
         def test(position: int) -> float:
             own = tested[position]
             data = self.documents[own], words[own], *shape
             gain, squares = two_topic_gain(*data, own.size // 2, passes, sides[position])
-            return gain - max(LEAST_GAIN * words.size / 2, _LEAST_Z * math.sqrt(squares))
+            return gain - max(least, _LEAST_Z * math.sqrt(squares))
 
         return self.team.map(test, len(tested))
 

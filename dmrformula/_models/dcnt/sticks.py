@@ -23,7 +23,7 @@ def break_sticks(v: Floats) -> Floats:
     return shares
 
 
-def sticks_of(weights: Floats) -> Floats:
+def sticks_of(weights: NDArray) -> Floats:
     """The sticks that make shares in proportion to these positive weights."""
     later = np.cumsum(weights[:, :0:-1], axis=1)[:, ::-1]
     return np.ascontiguousarray(np.log(weights[:, :-1] / later))
