@@ -32,7 +32,7 @@ papers["text"] = [" ".join(rng.choice(truth.columns, 60, p=p)) for p in (shares 
 # (2011). Without `n_topics`, it finds their number.
 
 # %%
-fit = dmr("text ~ recent", papers, correlated=True, rng=1)
+fit = dmr("text ~ recent", papers, correlated=True, sampling=Sampling(starts=2, chains=2), rng=1)
 print(fit.n_topics, "topics")
 
 overlap = fit.topic_words.drop("other") @ truth[fit.topic_words.columns].T
@@ -74,17 +74,17 @@ fit.summary().tables["effects"]
 # `search_topics` fits the simpler model at each number, and scores it on held-out words.
 
 # %%
-quick = Sampling(starts=4, sweeps=300, draws=0)
-search = search_topics(
-    "text ~ recent", papers, n_topics=[3, 4, 6, 9], sampling=quick, folds=3, rng=1
-)
+quick = Sampling(starts=4, sweeps=400, optimize_every=100, draws=0)
+search = search_topics("text ~ recent", papers, n_topics=[3, 6, 9], sampling=quick, folds=3, rng=1)
 search
 
 # %%
 search.plot()
 
 # %% [markdown]
-# Perplexity, for which lower is better, falls up to six topics and gains little or nothing after.
+# Perplexity, for which lower is better, makes most of its fall by six topics. Held-out scores
+# hardly punish a spare topic, so the suggestion can be above the true number. Coherence is the
+# sharper signal here: it drops beyond six.
 #
 # Real text has no true number. There, held-out scores usually keep improving, and the number that
 # `correlated=True` finds is a resolution rather than an estimate. Choose one whose topics you can

@@ -86,7 +86,7 @@ test
 # looking at any effect.
 
 # %%
-split = split_sample("answer ~ arm", survey, n_topics=3, rng=1)
+split = split_sample("answer ~ arm", survey, n_topics=3, sampling=Sampling(draws=0), rng=1)
 held_out = split.avg_comparisons("arm").replace({"topic": named(split.fit)})
 held_out[["topic", "estimate", "conf_low", "conf_high"]].round(3)
 

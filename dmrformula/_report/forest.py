@@ -53,7 +53,11 @@ def forest(
     topics, note = _topics(rows, max(int(room), 10) if cut else len(rows))
     row_height = 0.2 if len(topics) * tiers <= 30 else 0.15
     height = tiers * (0.55 + row_height * spacing * len(topics)) + 0.35 + 0.45 * (len(series) > 1)
-    size = (style.WIDTH if columns > 1 else 5.5, height)
+    longest = min(max(len(labels.get(topic, topic)) for topic in topics), 40)
+    size = (style.WIDTH if columns > 1 else 5.5 + 0.07 * max(longest - 28, 0), height)
+    if columns == 1 and len(xlabel) > 62:  # else it would run off the figure
+        xlabel, _, interval = xlabel.partition(", with ")
+        notes = [interval and f"with {interval}", *notes]
     figure, axes = canvas.panels(len(panels), columns, size, same_scale, sharey=True)
     rows = rows.assign(y=rows["topic"].map({t: i for i, t in enumerate(topics)})).dropna(subset="y")
     handles = {}
@@ -73,7 +77,7 @@ def forest(
         ax.locator_params(axis="x", nbins=4 if columns > 1 else 6)
         ax.spines["left"].set_visible(False)
         style.set_title(ax, panel, {1: 55, 2: 36, 3: 24}[columns])
-    canvas.label(figure, xlabel, note="; ".join(filter(None, [note, *notes])))
+    canvas.label(figure, xlabel, note="; ".join(filter(None, [*notes, note])))
     canvas.legend(figure, list(handles.values()), list(handles), legend)
     return figure
 

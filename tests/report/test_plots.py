@@ -48,6 +48,10 @@ def test_each_plot_draws_on_a_given_ax(fit, name):
     assert pyplot.get_fignums() == [figure.number]
 
 
+def test_a_long_axis_label_stays_on_the_figure(fit):
+    assert_legible(fit.plot_coefficients("log(p)"))
+
+
 def test_bars_are_mean_shares(fit):
     ax = fit.plot_topics().axes[0]
     shares = 100 * fit.doc_topics.mean()[row_names(ax)]
