@@ -51,12 +51,14 @@ def warn_of_doubtful(name: str, levels: Sequence[Any], report: Report) -> None:
     words = [level for level in levels if isinstance(level, str)]
     alike = defaultdict(list)
     for word in words:
-        alike[" ".join(word.casefold().split())].append(word)
+        alike[
+            " ".join(unicodedata.normalize("NFKC", word).casefold().split()).rstrip(" .,;!")
+        ].append(word)
     if groups := [group for group in alike.values() if len(group) > 1]:
         more = f", and {count(len(groups) - 1, 'more such group')}" if len(groups) > 1 else ""
         report.warn(
-            f"`{name}` has levels that differ only in case or spacing ({listing(groups[0])}"
-            f"{more}). They are kept apart; if they are the same, spell them alike."
+            f"`{name}` has levels that differ only in case, spacing or a final mark "
+            f"({listing(groups[0])}{more}). They are kept apart; if they are the same, spell them alike."
         )
     if marks := [word for word in words if word.casefold() in _MISSING_MARKS]:
         report.warn(

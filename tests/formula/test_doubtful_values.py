@@ -24,3 +24,10 @@ def test_a_code_for_no_answer_is_pointed_out(values, code):
 @pytest.mark.parametrize("values", [[20, 80, 99], [-10, 5, -9]])
 def test_such_a_number_among_its_like_is_not(values):
     assert prepare("text ~ x", pd.DataFrame({"text": "words", "x": values})).notes == ()
+
+
+@pytest.mark.parametrize("typed", ["Treated.", "Ｔｒｅａｔｅｄ", "TREATED"])
+def test_a_level_typed_differently_is_pointed_out(typed):
+    data = pd.DataFrame({"text": "words", "arm": ["Control", "Treated"] * 5 + [typed]})
+    with pytest.warns(DataWarning, match=f"differ only in case.*{typed}"):
+        prepare("text ~ arm", data)
