@@ -11,7 +11,7 @@ _NAMES = {"lda": "LDA", "dmr": "DMR, paper's settings", "default": "DMR, our def
 _COLORS = {"lda": "#777777", "baseline": "#D55E00", "dmr": "#0072B2", "default": "#009E73"}
 _SCORES = {
     "perplexity": "Perplexity (lower is better)",
-    "empirical": "Empirical log likelihood per token (higher is better)",
+    "empirical": "Empirical likelihood (higher is better)",
 }
 _RANKS = {"summed_ranks": "summed counts", "ranks": "each sequence"}
 
@@ -28,8 +28,9 @@ def table(experiment: str, runs: pd.DataFrame) -> str:
             folds = runs.pivot_table(score, "fold", "model")
             line[title] = f"{folds[model].mean():,.{digits}f}"
             if "lda" in folds and model != "lda":
-                gap = folds[model] - folds["lda"]
-                line[title] += f" ({gap.min():+,.{digits}f} to {gap.max():+,.{digits}f})"
+                gaps = (folds[model] - folds["lda"]).agg(["min", "max"])
+                ends = dict.fromkeys(f"{gap:+,.{digits}f}" for gap in gaps)
+                line[title] += f" ({' to '.join(ends)})"
         for column, title in _RANKS.items():
             if column in runs:
                 ranks = _pooled(own, column)
