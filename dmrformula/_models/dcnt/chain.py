@@ -217,9 +217,9 @@ class DCNTChain:
     def _fit_rows(self) -> None:
         """Give the padded rows the width that the slots need."""
         self.tokens = Tokens(self.layout, self.n_sticks + 1, self.tokens.z)
-        shares, self.shares = self.shares, np.zeros(self.tokens.counts.shape, np.float32)
-        common = min(shares.shape[-1], self.shares.shape[-1])
-        self.shares[:, :common] = shares[:, :common]
+        kept = self.shares[:, : padded_width(self.n_sticks + 1)]
+        self.shares = np.zeros(self.tokens.counts.shape, np.float32)
+        self.shares[:, : kept.shape[1]] = kept
 
     def _drop_empty_sticks(self) -> None:
         """Return to the tail whatever is behind the last token. The shares are stale afterwards."""
