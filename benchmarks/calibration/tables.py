@@ -36,7 +36,7 @@ def _missed(records: Records, kind: str, columns: slice = slice(None)) -> str:
 def _width(records: Records, kind: str = "effects") -> str:
     """The median width of the interval for ``treated``."""
     widths = [(high - low)[:, 0] for _, low, high, _ in _parts(records, kind)]
-    return f"{np.median(widths):.3f}" if widths else "-"
+    return f"{np.median(np.concatenate(widths)):.3f}" if widths else "-"
 
 
 def _recovered(records: Records) -> str:

@@ -168,8 +168,18 @@ class EffectMethods(Base):
         """
         return wald_test(self._fit, term)
 
+    @cached_property
+    def _summarised(self) -> dict[float, tuple[pd.DataFrame, tuple[str, ...]]]:
+        return {}
+
     def _summary_effects(self, alpha: float) -> tuple[pd.DataFrame, tuple[str, ...]]:
         """The default comparisons that are worth printing, and sentences about them."""
+        if (alpha := check_alpha(alpha)) not in self._summarised:  # seconds, on a large fit
+            self._summarised[alpha] = self._default_effects(alpha)
+        table, notes = self._summarised[alpha]
+        return table.copy(), notes
+
+    def _default_effects(self, alpha: float) -> tuple[pd.DataFrame, tuple[str, ...]]:
         fit, variables = self._fit, self._fit.encoder.variables
         names = ask.default_variables(fit)
         names = [name for name in names if len(variables[name].levels) <= _MOST_SUMMARY_LEVELS]
