@@ -156,7 +156,7 @@ def test_stray_spaces_give_the_clean_design(df, table):
 @pytest.mark.parametrize(
     ("label", "message"),
     [
-        ("a", r"differ only in case, spacing \('A', 'a'\)"),
+        ("a", r"differ only in case, spacing or a final mark \('A', 'a'\)"),
         ("N/A", r"'N/A' as a level of its own.*na_values=\['N/A'\]"),
         ("A;B", r"multi\(venue, sep=';'\)"),
     ],
