@@ -285,7 +285,8 @@ def test_clustering_never_narrows_an_interval(fit):
     for method, variables in [*calls, ("avg_comparisons", {"authors": "Author 01"})]:
         before, after = (getattr(x, method)(variables) for x in (fit, grouped))
         assert_allclose(after["estimate"], before["estimate"])
-        assert (after["conf_high"] > before["conf_high"]).all()
+        assert (after["conf_high"] >= before["conf_high"]).all()
+        assert (after["conf_high"] > before["conf_high"]).any()
     assert not (grouped.bse < fit.bse).any(axis=None)
     assert "30 clusters of `group`" in grouped._cluster_notes()[0]
     assert ("coefficients' errors" in grouped._cluster_notes()[0]) == grouped.bse.equals(fit.bse)
