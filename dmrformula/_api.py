@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
 from numbers import Integral
@@ -205,7 +205,9 @@ class Request:
                 f"with {count(corpus.n_tokens, 'token')} of {count(corpus.n_words, 'word')}. "
                 "Use more documents, fewer topics, or a lower min_df."
             )
-        size = Size.of(corpus, rows.design, self.model.planned_topics(self.n_topics))
+        topics = self.model.planned_topics(self.n_topics)
+        traced = sum(topics ** len(dims) for dims in self.model.trace_dims.values())
+        size = replace(Size.of(corpus, rows.design, topics), traced=traced)
         return Problem(self, rows, text, size, plan_schedule(self.model, self.sampling, size))
 
 

@@ -31,6 +31,7 @@ class Size:
     dense: int
     wide: int
     topics: int
+    traced: int = 0  # values that the model keeps of every draw
 
     @classmethod
     def of(cls, corpus: Corpus, design: Design, n_topics: int) -> "Size":
@@ -125,7 +126,7 @@ def check_memory(size: Size, schedule: Schedule, side_by_side: int) -> None:
         * chains
         * schedule.draws
         * topics
-        * (size.dense + 1)
+        * (size.dense + size.traced / topics)
         + 32 * running * topics * size.dense**2,
         "use fewer topics, or fewer levels (as in multi(x, min_count=5))": size.wide
         * topics

@@ -58,7 +58,8 @@ def warn_of_doubtful(name: str, levels: Sequence[Any], report: Report) -> None:
         more = f", and {count(len(groups) - 1, 'more such group')}" if len(groups) > 1 else ""
         report.warn(
             f"`{name}` has levels that differ only in case, spacing or a final mark "
-            f"({listing(groups[0])}{more}). They are kept apart; if they are the same, spell them alike."
+            f"({listing(groups[0])}{more}). They are kept apart; if they are the same, spell "
+            "them alike."
         )
     if marks := [word for word in words if word.casefold() in _MISSING_MARKS]:
         report.warn(

@@ -65,6 +65,8 @@ class Model(Protocol):
     ----------
     name, title
         ``"dmr"``; and the words that head a summary.
+    cited_as, reference, prior_wording
+        For a methods paragraph. The last is filled in with the fields of `Prior`.
     coefficient_name
         The coefficients' variable in the posterior.
     coefficient_meaning
@@ -78,6 +80,9 @@ class Model(Protocol):
 
     name: str
     title: str
+    cited_as: str
+    reference: str
+    prior_wording: str
     coefficient_name: str
     coefficient_meaning: str
     exchangeable: bool

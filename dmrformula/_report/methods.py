@@ -1,6 +1,6 @@
 """A methods paragraph that states how a fit was made."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 import numpy as np
 
@@ -9,31 +9,6 @@ from dmrformula._analysis.effects import MODEL, SHARE_REGRESSION
 from dmrformula._fitting.fit import Fit
 from dmrformula._messages import count
 
-
-@dataclass(frozen=True)
-class _Source:
-    """What is said of a model. `prior` is filled in with the fields of `Prior`."""
-
-    name: str
-    prior: str
-    reference: str
-
-
-_SOURCES = {
-    "dmr": _Source(
-        "a Dirichlet-multinomial regression topic model (Mimno and McCallum, 2008)",
-        "Coefficients had normal priors with mean 0 and variance {variance:g} for slopes and "
-        "{intercept_variance:g} for intercepts",
-        "Mimno, D. and McCallum, A. (2008). Topic models conditioned on arbitrary features with "
-        "Dirichlet-multinomial regression. Uncertainty in Artificial Intelligence 24, 411-418.",
-    ),
-    "dcnt": _Source(
-        "a doubly correlated nonparametric topic model (Kim and Sudderth, 2011)",
-        "Coefficients had hierarchical normal priors whose variances were learnt",
-        "Kim, D. I. and Sudderth, E. B. (2011). The doubly correlated nonparametric topic model. "
-        "Advances in Neural Information Processing Systems 24.",
-    ),
-}
 _ESTIMATORS = {
     SHARE_REGRESSION: "Effects on topic shares were estimated by regressing posterior draws of the "
     "documents' shares on the covariates, and averaged over documents.",
@@ -64,7 +39,7 @@ def paragraph(fit: Fit, convergence: Convergence, estimators: list[str]) -> str:
 
 
 def references(fit: Fit) -> list[str]:
-    return sorted([_SOURCES[fit.model.name].reference, *_DIAGNOSTICS])
+    return sorted([fit.model.reference, *_DIAGNOSTICS])
 
 
 def settings(fit: Fit) -> list[tuple[str, str]]:
@@ -120,14 +95,14 @@ def _data(fit: Fit) -> list[str]:
 
 
 def _model(fit: Fit) -> list[str]:
-    source, estimates, prior = _SOURCES[fit.model.name], fit.estimates, fit.prior
+    model, estimates, prior = fit.model, fit.estimates, fit.prior
     topics = count(estimates.n_topics - estimates.has_other, "topic")
     topics += ", a number found from the data" * estimates.has_other
     scale = "centred and scaled covariates" if prior.standardize else "the covariates as given"
     beta = {None: "learnt for each word", "symmetric": "learnt as one value for all words"}
     return [
-        f"We fitted {source.name} with the formula {fit.encoder.formula} and {topics}.",
-        f"{source.prior.format(**asdict(prior))}, on {scale}.",
+        f"We fitted {model.cited_as} with the formula {fit.encoder.formula} and {topics}.",
+        f"{model.prior_wording.format(**asdict(prior))}, on {scale}.",
         "The Dirichlet prior on topics' words was "
         f"{beta.get(prior.beta, f'fixed at {prior.beta}')}.",  # type: ignore[arg-type]
     ]

@@ -35,7 +35,8 @@ class CoefficientMethods(Base):
         """Posterior means of the coefficients on your scale, terms by topics.
 
         For DMR these are lambda, so that ``alpha = exp(X @ params)``. For DCNT they are the
-        log-odds of a topic against all later ones, and the last topic has none.
+        log-odds of a topic against all later ones, so the last topic has none (NaN), nor
+        has a pooled ``other`` after it.
         """
         return self._by_term_and_topic(self._fit.estimates.coef)
 

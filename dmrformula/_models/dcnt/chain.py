@@ -218,8 +218,7 @@ class DCNTChain:
         """Give the padded rows the width that the slots need."""
         self.tokens = Tokens(self.layout, self.n_sticks + 1, self.tokens.z)
         kept = self.shares[:, : padded_width(self.n_sticks + 1)]
-        self.shares = np.zeros(self.tokens.counts.shape, np.float32)
-        self.shares[:, : kept.shape[1]] = kept
+        self.shares = np.pad(kept, ((0, 0), (0, self.tokens.counts.shape[1] - kept.shape[1])))
 
     def _drop_empty_sticks(self) -> None:
         """Return to the tail whatever is behind the last token. The shares are stale afterwards."""

@@ -34,6 +34,12 @@ class DCNT:
 
     name = "dcnt"
     title = "Doubly correlated nonparametric topic model"
+    cited_as = "a doubly correlated nonparametric topic model (Kim and Sudderth, 2011)"
+    reference = (
+        "Kim, D. I. and Sudderth, E. B. (2011). The doubly correlated nonparametric topic model. "
+        "Advances in Neural Information Processing Systems 24."
+    )
+    prior_wording = "Coefficients had hierarchical normal priors whose variances were learnt"
     coefficient_name = "coef"
     coefficient_meaning = "log-odds of the topic against all later topics"
     exchangeable = False

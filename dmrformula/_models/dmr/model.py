@@ -30,6 +30,15 @@ class DMR:
 
     name = "dmr"
     title = "Dirichlet-multinomial regression"
+    cited_as = "a Dirichlet-multinomial regression topic model (Mimno and McCallum, 2008)"
+    reference = (
+        "Mimno, D. and McCallum, A. (2008). Topic models conditioned on arbitrary features with "
+        "Dirichlet-multinomial regression. Uncertainty in Artificial Intelligence 24, 411-418."
+    )
+    prior_wording = (
+        "Coefficients had normal priors with mean 0 and variance {variance:g} for slopes and "
+        "{intercept_variance:g} for intercepts"
+    )
     coefficient_name = "lambda"
     coefficient_meaning = "log of the topic's Dirichlet weight"
     exchangeable = True
