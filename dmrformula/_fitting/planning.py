@@ -103,7 +103,8 @@ def plan_keeping(schedule: Schedule, size: Size, clustered: bool = True) -> Keep
         stored[(2 * i + 1) * len(stored) // (2 * each)] for i in range(each * bool(draws))
     )
     averaged = np.clip(_AVERAGED_CELLS / ((size.documents + size.words) * size.topics), 40, 400)
-    every = max(int(draws * chains // averaged), 1)
+    # A large corpus's topics barely move in one sweep, and averaging them takes one thread.
+    every = max(int(draws * chains // averaged), 5 if size.tokens > 5e5 else 1)
     # Only clustered errors read the scores, which on a large fit take much memory.
     spared = not clustered and size.documents * size.topics > 1e6
     return Keeping(thin, snapshots, every, ("score",) if spared else ())
