@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from benchmarks import peers, workloads
 from dmrformula import ConvergenceWarning, Prior, Sampling, dmr
@@ -65,7 +66,8 @@ def paper_schedule(folder: Path, tool: str) -> dict:
         regression = chain.regression
         import scipy.optimize  # noqa: F401  (its import is no part of an optimisation)
 
-        one = _cpu(lambda: (regression.observe(chain.tokens.counts), regression.optimize()))
+        with threadpool_limits(1):  # as in a fit; idle BLAS threads would count as CPU time
+            one = _cpu(lambda: (regression.observe(chain.tokens.counts), regression.optimize()))
     else:
         model = peers.tomotopy_model(workload.train, 100)
         sweeps = _cpu(lambda: model.train(50, workers=1))
