@@ -1,9 +1,11 @@
 """The Dirichlet prior on each topic's words.
 
-By default word w has its own beta_w ~ Gamma(shape, rate shape / mean), with mean ~ Exponential(1)
-and log shape ~ N(0, 2^2). Words that all topics share then get a large beta, and no topic has to
-be bent to explain them. The symmetric prior is one beta ~ Exponential(1). Both are sampled through
-table counts m_w and an exposure u, given which beta_w has the likelihood beta^m exp(-u beta).
+By default word w has its own beta_w, exponential with a mean ~ Exponential(1). Words that all
+topics share then get a large beta, and no topic has to be bent to explain them. A Gamma with a
+learnt shape would not do: the many rare words set the shape, and hold down the common words' betas.
+
+The symmetric prior is one beta ~ Exponential(1). Both are sampled through table counts m_w and an
+exposure u, given which beta_w has the likelihood beta^m exp(-u beta).
 """
 
 import math
@@ -21,7 +23,6 @@ from dmrformula._models.tokens import Tokens, draw_seed
 
 UPDATE_EVERY = 5  # sweeps
 _START, _LEAST = 0.1, 1e-10
-_LOG_SHAPE_VARIANCE = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,6 @@ class WordPrior:
     setting: float | str | None
     betas: NDArray[np.float32]
     mean: float = _START
-    shape: float = 1.0
 
     @classmethod
     def initial(cls, setting: float | str | None, n_words: int) -> "WordPrior":
@@ -55,9 +55,9 @@ class WordPrior:
         if self.setting == "symmetric":
             beta = rng.standard_gamma(1.0 + tables.sum()) / (1 + size * exposure)
             return replace(self, betas=np.full(size, beta, np.float32), mean=beta)
-        mean, shape = _draw_gamma_law(self.mean, self.shape, tables, exposure, rng)
-        betas = rng.standard_gamma(shape + tables) / (shape / mean + exposure)
-        return WordPrior(None, np.maximum(betas, _LEAST).astype(np.float32), mean, shape)
+        mean = _draw_mean(self.mean, tables, exposure, rng)
+        betas = rng.standard_gamma(1.0 + tables) / (1 / mean + exposure)
+        return WordPrior(None, np.maximum(betas, _LEAST).astype(np.float32), mean)
 
     @property
     def total(self) -> float:
@@ -90,25 +90,15 @@ def dirichlet_moments(parameters: NDArray, axis: int) -> tuple[NDArray, NDArray]
     return mean, squared
 
 
-def _draw_gamma_law(
-    mean: float, shape: float, tables: NDArray[np.int64], exposure: float, rng: np.random.Generator
-) -> tuple[float, float]:
-    """Metropolis steps with the betas integrated out, which makes `tables` negative binomial."""
-    values, repeats = np.unique(tables, return_counts=True)
-    size, total = tables.size, float(tables.sum())
+def _draw_mean(
+    mean: float, tables: NDArray[np.int64], exposure: float, rng: np.random.Generator
+) -> float:
+    """A Metropolis-Hastings step with the betas integrated out.
 
-    def log_density(log_mean: float, log_shape: float) -> float:
-        a, rate = math.exp(log_shape), math.exp(log_shape - log_mean)
-        counts = repeats @ gammaln(values + a) - size * math.lgamma(a)
-        rates = -size * a * math.log1p(exposure / rate) - total * math.log(rate + exposure)
-        priors = log_mean - math.exp(log_mean) - log_shape**2 / (2 * _LOG_SHAPE_VARIANCE)
-        return float(counts + rates + priors)
-
-    at = math.log(mean), math.log(shape)
-    current, trials = log_density(*at), 4
-    moves = rng.standard_normal((trials, 2)) * 2 / math.sqrt(size)
-    for move, slack in zip(moves.tolist(), rng.standard_exponential(trials), strict=True):
-        proposal = at[0] + move[0], at[1] + move[1]
-        if (density := log_density(*proposal)) > current - slack:
-            at, current = proposal, density
-    return math.exp(at[0]), math.exp(at[1])
+    `tables` are then geometric with odds mean * exposure, and a ratio of gammas proposes from
+    almost exactly their likelihood.
+    """
+    odds = rng.standard_gamma(1.0 + tables.sum()) / rng.standard_gamma(tables.size)
+    proposal = odds / exposure
+    gain = mean - proposal + math.log1p(odds) - math.log1p(mean * exposure)
+    return proposal if gain > -rng.standard_exponential() else mean

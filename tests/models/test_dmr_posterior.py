@@ -30,8 +30,7 @@ def prior_betas(setting, n, rng):
     if setting == "symmetric":
         return np.repeat(rng.exponential(size=(n, 1)), 3, axis=1)
     if setting is None:
-        shape, mean = np.exp(rng.normal(0, 2, (n, 1))), rng.exponential(size=(n, 1))
-        return np.maximum(rng.gamma(shape, mean / shape, (n, 3)), 1e-10)
+        return np.maximum(rng.exponential(rng.exponential(size=(n, 1)), (n, 3)), 1e-10)
     return np.full((n, 3), setting)
 
 
