@@ -70,5 +70,5 @@ for _name in ("e", "f", "gadarian"):
 for _name in ("b", "gadarian"):
     for _peer in ("DMR", "STM"):
         CELLS[f"{_name}-topica-{_peer.lower()}"] = replace(CELLS[_name], peer=_peer)
-for _name in ("b", "c"):
+for _name in ("b", "c", "d", "treatment"):
     CELLS[f"{_name}-symmetric"] = CELLS[_name].using(prior=Prior(beta="symmetric"))

@@ -62,7 +62,7 @@ def _table(title: str, header: list[str], rows: list[list[Any]]) -> Iterator[str
 def tables(results: dict[str, Records]) -> Iterator[str]:
     """Every table for which there are records."""
     results = {name: records for name, records in results.items() if records}
-    treatment = results.pop("treatment", [])
+    treatments = {name: results.pop(name) for name in list(results) if "treatment" in name}
     simulated = {name: records for name, records in results.items() if "distance" in records[0]}
     placebos = {name: records for name, records in results.items() if name not in simulated}
 
@@ -94,17 +94,17 @@ def tables(results: dict[str, Records]) -> Iterator[str]:
     yield from _table("Coverage for `treated` by estimator, %", header, rows)
 
     rows = []
-    for seed, record in enumerate(treatment):
-        estimate, low, high = (np.array(part)[:, 0] for part in record["effects"][:3])
-        top = estimate.argmax()
-        interval = f"{low[top]:.2f} to {high[top]:.2f}"
-        rows.append([seed, f"{estimate[top]:.2f}", interval, " ".join(record["words"][top])])
-    header = ["Seed", "Effect", "95% interval", "Words"]
+    for name, records in treatments.items():
+        for seed, record in enumerate(records):
+            estimate, low, high = (np.array(part)[:, 0] for part in record["effects"][:3])
+            top = estimate.argmax()
+            interval, words = f"{low[top]:.2f} to {high[top]:.2f}", " ".join(record["words"][top])
+            rows.append([name, seed, f"{estimate[top]:.2f}", interval, words])
+    header = ["Cell", "Seed", "Effect", "95% interval", "Words"]
     yield from _table("The topic that gadarian's treatment raises most", header, rows)
 
     rows = []
-    for name, records in (results | {"treatment": treatment}).items():
-        if records:
-            warned = sum(record.get("warned", False) for record in records)
-            rows.append([name, f"{sum(record['seconds'] for record in records):.0f}", warned])
+    for name, records in (results | treatments).items():
+        warned = sum(record.get("warned", False) for record in records)
+        rows.append([name, f"{sum(record['seconds'] for record in records):.0f}", warned])
     yield from _table("Fitting", ["Cell", "CPU seconds", "Convergence warnings"], rows)

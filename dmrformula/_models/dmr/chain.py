@@ -12,7 +12,7 @@ from dmrformula._models.dmr.regression import Covariates, Regression
 from dmrformula._models.estimates import Floats
 from dmrformula._models.layout import Layout
 from dmrformula._models.team import Team
-from dmrformula._models.tokens import Tokens
+from dmrformula._models.tokens import Tokens, draw_seed
 from dmrformula._models.word_prior import UPDATE_EVERY, WordPrior, dirichlet_moments
 from dmrformula._settings import Prior, Schedule
 
@@ -149,8 +149,13 @@ class DMRChain:
 
     def snapshot(self) -> dict[str, NDArray]:
         theta = self._share_dirichlet()
-        for block in np.array_split(theta, 1 + theta.size // 10**6):
-            block[:] = draw_dirichlet(block.astype(np.float64), self.rng)
+        blocks = np.array_split(theta, self.tokens.layout.parts * (1 + theta.size // 10**6))
+        streams = [np.random.default_rng(draw_seed(self.rng)) for _ in blocks]
+
+        def draw_block(block: int) -> None:
+            blocks[block][:] = draw_dirichlet(blocks[block].astype(np.float64), streams[block])
+
+        self.team.map(draw_block, len(blocks))
         return {"theta": theta}
 
 
