@@ -28,10 +28,9 @@ from dmrformula._messages import ConvergenceWarning, count, warn
 from dmrformula._models.catalogue import choose_model
 from dmrformula._models.interface import Model
 from dmrformula._results import Results
-from dmrformula._settings import Prior, Sampling, Schedule, check_flag, check_whole
+from dmrformula._settings import Prior, Sampling, Schedule, Seed, check_flag, check_whole
 from dmrformula._text import PreparedText, TextOptions, build_corpus
 
-Seed = int | np.random.Generator | np.random.SeedSequence | None
 _LIBRARIES = ("dmrformula", "formulaic", "numba", "numpy", "pandas", "scipy")
 
 

@@ -7,6 +7,8 @@ from typing import Literal
 
 import numpy as np
 
+Seed = int | np.random.Generator | np.random.SeedSequence | None
+
 
 def check_whole(name: str, value: object, low: int, high: float = math.inf) -> int:
     """Return `value` as an int, or refuse it, naming the valid range."""

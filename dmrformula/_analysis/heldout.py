@@ -16,6 +16,7 @@ from dmrformula._text import Corpus
 
 Scores = tuple[Floats, NDArray[np.int64]]
 
+EMPIRICAL_DRAWS = 1000
 _CELLS = 1_000_000  # bounds the temporary arrays
 
 

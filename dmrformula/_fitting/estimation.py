@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.random import SeedSequence
 
 from dmrformula._fitting.planning import Keeping
 from dmrformula._fitting.pooling import point_estimates, pool_chains
@@ -12,8 +13,6 @@ from dmrformula._models.estimates import Estimates, Floats
 from dmrformula._models.interface import Sampler
 from dmrformula._models.team import Team
 from dmrformula._settings import Schedule
-
-Seed = np.random.SeedSequence
 
 
 def estimate(
@@ -25,7 +24,7 @@ def estimate(
     runner: Runner,
 ) -> Estimates:
     """Chains share a start because chains that found different topics must not be pooled."""
-    for_starts, for_chains = Seed(seed).spawn(2)
+    for_starts, for_chains = SeedSequence(seed).spawn(2)
     starts = [(schedule, seed) for seed in for_starts.spawn(schedule.starts)]
     found = runner.map(_search, sampler, starts, stage="searching", steps=schedule.sweeps)
     found.sort(key=lambda start: -start[0])
@@ -42,14 +41,16 @@ def estimate(
 
 
 def _search(
-    sampler: Sampler, start: tuple[Schedule, Seed], team: Team
+    sampler: Sampler, start: tuple[Schedule, SeedSequence], team: Team
 ) -> tuple[float, Floats, Any]:
     schedule, seed = start
     chain = sampler.start(np.random.default_rng(seed), team)
     return *chain.search(schedule), chain.state()
 
 
-def _sample(sampler: Sampler, task: tuple[Any, Schedule, Keeping, Seed], team: Team) -> Record:
+def _sample(
+    sampler: Sampler, task: tuple[Any, Schedule, Keeping, SeedSequence], team: Team
+) -> Record:
     state, schedule, keeping, seed = task
     chain = sampler.resume(state, np.random.default_rng(seed), team)
     chain.tune(schedule.tune)

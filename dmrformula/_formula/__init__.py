@@ -5,13 +5,17 @@ evaluated and multiplied here, since its own matrices can be wrong without an er
 with thousands of levels. It is imported on first use, which keeps the package's import quick.
 """
 
-from .design import Design, Term
-from .encoder import Encoder
-from .frames import as_frame, capture_caller
-from .preparation import Prepared, prepare, required_columns
-from .state import frame_from_state, frame_to_state, index_from_state, index_to_state
-from .syntax import text_columns
-from .variables import Variable
+from dmrformula._formula.design import Design, Term
+from dmrformula._formula.encoder import Encoder
+from dmrformula._formula.frames import as_frame, capture_caller
+from dmrformula._formula.preparation import Prepared, prepare
+from dmrformula._formula.state import (
+    frame_from_state,
+    frame_to_state,
+    index_from_state,
+    index_to_state,
+)
+from dmrformula._formula.variables import Variable
 
 __all__ = [
     "Design",
@@ -26,6 +30,4 @@ __all__ = [
     "index_from_state",
     "index_to_state",
     "prepare",
-    "required_columns",
-    "text_columns",
 ]

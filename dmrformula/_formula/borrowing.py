@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .expressions import Expression
-from .frames import no_such_column
-from .lists import as_series
-from .report import Report
-from .state import is_plain
+from dmrformula._formula.expressions import Expression
+from dmrformula._formula.frames import no_such_column
+from dmrformula._formula.lists import as_series
+from dmrformula._formula.report import Report
+from dmrformula._formula.state import is_plain
 
 _R_HABITS = {
     "factor()": "C(x)",

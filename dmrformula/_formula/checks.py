@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._messages import listing
-from .design import Design
-from .evaluation import Memory, evaluate
-from .expressions import Expression
-from .factors import Coding, standardise
-from .report import Report
+from dmrformula._formula.design import Design
+from dmrformula._formula.evaluation import Memory, evaluate
+from dmrformula._formula.expressions import Expression
+from dmrformula._formula.factors import Coding, standardise
+from dmrformula._formula.report import Report
+from dmrformula._messages import listing
 
 # The share of a column's variance left once earlier columns have explained what they can.
 _ALIASED = 1e-11

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._messages import listing
-from . import dates, labels, lists
-from .report import Report
+from dmrformula._formula import dates, labels, lists
+from dmrformula._formula.report import Report
+from dmrformula._messages import listing
 
 Kind = Literal["numeric", "boolean", "categorical", "date", "list"]
 

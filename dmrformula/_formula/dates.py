@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._messages import listing
-from .report import Report
+from dmrformula._formula.report import Report
+from dmrformula._messages import listing
 
 _MICROSECONDS_A_DAY = 86_400e6
 _ISO = r"\d{4}(?:-\d\d|[-/]\d\d?[-/]\d\d?(?:[T ].+)?)"

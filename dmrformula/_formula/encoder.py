@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._messages import listing
-from . import state as codec
-from .columns import find_missing
-from .design import Design, Term
-from .evaluation import Memory, evaluate
-from .expressions import Expression, resolve
-from .factors import Coding, standardise
-from .frames import as_frame, get_column
-from .layout import Plan, assemble, lay_out
-from .report import Report
-from .syntax import Source
-from .variables import Variable
+from dmrformula._formula import state as codec
+from dmrformula._formula.columns import find_missing
+from dmrformula._formula.design import Design, Term
+from dmrformula._formula.evaluation import Memory, evaluate
+from dmrformula._formula.expressions import Expression, resolve
+from dmrformula._formula.factors import Coding, standardise
+from dmrformula._formula.frames import as_frame, get_column
+from dmrformula._formula.layout import Plan, assemble, lay_out
+from dmrformula._formula.report import Report
+from dmrformula._formula.syntax import Source
+from dmrformula._formula.variables import Variable
+from dmrformula._messages import listing
 
 STATE_VERSION = 1
 
@@ -76,8 +76,8 @@ class Encoder:
         if self._lost:
             raise ValueError(
                 f"The formula uses your {listing(self._lost)}, which did not survive pickling, so "
-                "this copy cannot encode data. Install cloudpickle, define it in an importable "
-                "module, or compute the term as a column of the data frame."
+                "this copy cannot encode data. Define it in an importable module, "
+                "or compute the term as a column of the data frame."
             )
         if self._unsaved:  # A function can read a global that has changed since the fit.
             self._verify()
@@ -222,12 +222,10 @@ class Encoder:
 def _pack(value: Any) -> str | bytes:
     if isinstance(value, ModuleType):
         return value.__name__
+    import cloudpickle  # takes lambdas
+
     try:
-        dumps = import_module("cloudpickle").dumps  # It can carry lambdas.
-    except ImportError:
-        dumps = pickle.dumps
-    try:
-        return dumps(value)
+        return cloudpickle.dumps(value)
     except Exception:
         return b""
 

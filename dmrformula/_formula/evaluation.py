@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from . import columns, labels, transforms
-from .expressions import Expression
-from .report import Report
+from dmrformula._formula import columns, labels, transforms
+from dmrformula._formula.expressions import Expression
+from dmrformula._formula.report import Report
 
 Memory = dict[str, dict[str, Any]]
 

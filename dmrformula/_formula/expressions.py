@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import transforms
-from .syntax import Source, unquote
+from dmrformula._formula import transforms
+from dmrformula._formula.syntax import Source, unquote
 
 _PYTHON_NAMES = "abs all any bool float int len list max min range round set str sum"
 PYTHON = frozenset(_PYTHON_NAMES.split())

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._messages import count, listing
-from . import columns, labels, lists
-from .expressions import Expression
-from .report import Report
-from .transforms import Categories, Lists
-from .variables import encode_levels
+from dmrformula._formula import columns, labels, lists
+from dmrformula._formula.expressions import Expression
+from dmrformula._formula.report import Report
+from dmrformula._formula.transforms import Categories, Lists
+from dmrformula._formula.variables import encode_levels
+from dmrformula._messages import count, listing
 
 MAX_DENSE_LEVEL_COLUMNS = 100
 

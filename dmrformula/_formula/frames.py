@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from .._messages import listing
+from dmrformula._messages import listing
 
 
 def capture_caller(context: Mapping[str, Any] | None, depth: int) -> Mapping[str, Any]:

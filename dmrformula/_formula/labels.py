@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._messages import count, listing
-from .report import Report
+from dmrformula._formula.report import Report
+from dmrformula._messages import count, listing
 
 _INVISIBLE = "\ufeff\u200b"
 _NUMBER = re.compile(

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._messages import listing
-from .design import Design, Term
-from .expressions import Expression
-from .factors import Coding
-from .report import Report
+from dmrformula._formula.design import Design, Term
+from dmrformula._formula.expressions import Expression
+from dmrformula._formula.factors import Coding
+from dmrformula._formula.report import Report
+from dmrformula._messages import listing
 
 MAX_DENSE_COLUMNS = 2_000
 MAX_WIDE_COLUMNS = 2_000_000

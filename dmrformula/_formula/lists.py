@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._messages import count, listing
-from . import labels
-from .report import Report
+from dmrformula._formula import labels
+from dmrformula._formula.report import Report
+from dmrformula._messages import count, listing
 
 CONTAINERS = (list, tuple, set, frozenset, np.ndarray)
 

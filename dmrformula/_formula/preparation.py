@@ -8,20 +8,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._messages import listing
-from . import checks, rows
-from .borrowing import adopt_columns, borrow
-from .columns import is_categorical
-from .design import Design
-from .encoder import Encoder
-from .evaluation import Memory, evaluate
-from .expressions import Expression, resolve
-from .factors import Coding, learn_coding, standardise
-from .frames import as_frame, get_column
-from .layout import plan_terms
-from .report import Report
-from .syntax import parse, quote
-from .variables import Variable, learn_variable
+from dmrformula._formula import checks, rows
+from dmrformula._formula.borrowing import adopt_columns, borrow
+from dmrformula._formula.columns import is_categorical
+from dmrformula._formula.design import Design
+from dmrformula._formula.encoder import Encoder
+from dmrformula._formula.evaluation import Memory, evaluate
+from dmrformula._formula.expressions import Expression, resolve
+from dmrformula._formula.factors import Coding, learn_coding, standardise
+from dmrformula._formula.frames import as_frame, get_column
+from dmrformula._formula.layout import plan_terms
+from dmrformula._formula.report import Report
+from dmrformula._formula.syntax import parse, quote
+from dmrformula._formula.variables import Variable, learn_variable
+from dmrformula._messages import listing
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,12 +57,6 @@ class Prepared:
     dropped: pd.DataFrame
     clusters: NDArray[np.intp] | None
     notes: tuple[str, ...]
-
-
-def required_columns(formula: str, frame: pd.DataFrame) -> tuple[str, ...]:
-    """The columns of `frame` that the formula's right side reads, found without running it."""
-    names = set(frame.columns)
-    return tuple(_roles(resolve(parse(formula, frame.columns).factors, names, {})))
 
 
 def prepare(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._messages import count, listing, warn
+from dmrformula._messages import count, listing, warn
 
 
 @dataclass

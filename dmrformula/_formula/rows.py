@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._messages import count
-from . import columns, labels, lists
-from .report import Report
-from .state import SCALARS
+from dmrformula._formula import columns, labels, lists
+from dmrformula._formula.report import Report
+from dmrformula._formula.state import SCALARS
+from dmrformula._messages import count
 
 
 def select_rows(
@@ -49,7 +49,7 @@ def select_rows(
     if gaps:
         report.warn(
             f"Dropped {drop.sum():,} of {count(n_rows, 'row')} for missing values: {where}. "
-            f"The result's `dropped` lists them.{hint}"
+            f"A fit's `dropped` lists them.{hint}"
         )
     reasons = [
         "missing " + ", ".join(name for name, gap in gaps.items() if gap[row])

@@ -14,7 +14,7 @@ from uuid import UUID
 import numpy as np
 import pandas as pd
 
-from .lists import as_series
+from dmrformula._formula.lists import as_series
 
 SCALARS = (
     *(str, int, float, complex, bytes, Decimal, UUID, type(None), type(pd.NA), type(pd.NaT)),

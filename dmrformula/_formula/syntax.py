@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .frames import no_such_column
+from dmrformula._formula.frames import no_such_column
 
 _EXAMPLE = '"text ~ C(venue) + year"'
 _QUOTED = re.compile(r"""`[^`]*`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from . import dates
-from .report import Report
+from dmrformula._formula import dates
+from dmrformula._formula.report import Report
 
 Floats = NDArray[np.float64]
 SMOOTH_DF = 5

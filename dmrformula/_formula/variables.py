@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._messages import listing
-from . import columns, dates, labels, lists
-from .columns import Kind
-from .report import Report
+from dmrformula._formula import columns, dates, labels, lists
+from dmrformula._formula.columns import Kind
+from dmrformula._formula.report import Report
+from dmrformula._messages import listing
 
 _WORDS = {
     "numeric": "numbers",

@@ -64,34 +64,9 @@ def settings(fit: Fit) -> list[tuple[str, str]]:
 
 
 def _data(fit: Fit) -> list[str]:
-    recipe = fit.text_encoder.recipe
-    steps = [
-        {
-            "built-in": "were lower-cased and split into words",
-            "tokenizer": "were split into words by a custom tokenizer",
-            "tokens": "were supplied as lists of tokens",
-        }[recipe.source]
-    ]
-    if recipe.stop_words:
-        kind = (
-            f"{recipe.stop_language.capitalize()} stop word"
-            if recipe.stop_language
-            else "stop word"
-        )
-        steps.append(f"a list of {count(len(recipe.stop_words), kind)} was removed")
-    if recipe.stem:
-        steps.append(f"words were stemmed with the Snowball stemmer ({recipe.stem})")
-    if recipe.min_documents > 1:
-        steps.append(f"words in fewer than {recipe.min_documents:,} documents were removed")
-    if recipe.max_documents is not None:
-        steps.append(f"words in more than {recipe.max_documents:,} documents were removed")
     dropped = f", after leaving out {count(len(fit.dropped), 'row')}" if len(fit.dropped) else ""
-    return [
-        f"We analysed {count(len(fit.index), 'document')}{dropped}.",
-        f"Texts {'; '.join(steps)}.",
-        f"This gave {count(int(fit.lengths.sum()), 'token')} of "
-        f"{count(len(fit.text_encoder.vocabulary), 'distinct word')}.",
-    ]
+    size = f"We analysed {count(len(fit.index), 'document')}{dropped}."
+    return [size, fit.text_encoder.describe()]
 
 
 def _model(fit: Fit) -> list[str]:

@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from dmrformula._analysis.labels import rank_words
 from dmrformula._fitting.fit import Fit
-from dmrformula._text.cells import LISTS, cells
-from dmrformula._text.cells import columns as text_columns
+from dmrformula._text import display_texts
 
 POOLED = "topics not in use, pooled"
 
@@ -51,16 +50,9 @@ def typical_documents(fit: Fit, topic: int, n: int) -> NDArray[np.intp]:
 
 
 def document_texts(fit: Fit, documents: NDArray[np.intp]) -> list[str]:
-    """As the data had them, with several text columns or a list's tokens joined by spaces."""
+    """These documents' texts, if the fit still has them."""
     if fit.texts is None:
         raise ValueError(
             "This fit was saved without its text. Save it with include_text=True, or refit."
         )
-    columns = [list(cells(column)) for column in text_columns(fit.texts.iloc[documents])]
-    return [" ".join(filter(None, map(_as_text, row))) for row in zip(*columns, strict=True)]
-
-
-def _as_text(cell: object) -> str:
-    if isinstance(cell, LISTS):
-        return " ".join(map(str, cell))
-    return cell if isinstance(cell, str) else ""
+    return display_texts(fit.texts.iloc[documents])

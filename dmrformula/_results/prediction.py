@@ -13,9 +13,7 @@ from dmrformula._formula import Design
 from dmrformula._models.estimates import Floats
 from dmrformula._models.team import Team
 from dmrformula._results.base import Base
-from dmrformula._settings import check_flag, check_whole
-
-Seed = int | np.random.Generator | np.random.SeedSequence | None
+from dmrformula._settings import Seed, check_flag, check_whole
 
 
 class PredictionMethods(Base):

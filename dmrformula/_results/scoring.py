@@ -7,16 +7,14 @@ import numpy as np
 import pandas as pd
 
 from dmrformula._analysis.candidates import score_levels, with_levels
-from dmrformula._analysis.heldout import completion, empirical
+from dmrformula._analysis.heldout import EMPIRICAL_DRAWS, completion, empirical
 from dmrformula._analysis.newdata import make_rng, new_frame, read_covariates, read_text
 from dmrformula._messages import count
 from dmrformula._models.team import Team
 from dmrformula._results.base import Base
-from dmrformula._results.prediction import Seed
-from dmrformula._settings import check_whole
+from dmrformula._settings import Seed, check_whole
 
 _TITLES = {"completion": "Document completion", "empirical": "Empirical likelihood"}
-_DEFAULT_DRAWS = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,7 +94,7 @@ class ScoreMethods(Base):
             raise ValueError(f"method must be 'completion' or 'empirical', not {method!r}.")
         if draws is not None and method != "empirical":
             raise ValueError("draws applies only to method='empirical'.")
-        draws = _DEFAULT_DRAWS if draws is None else check_whole("draws", draws, 1, 10**6)
+        draws = EMPIRICAL_DRAWS if draws is None else check_whole("draws", draws, 1, 10**6)
         fit, generator = self._fit, make_rng(rng)
         frame = new_frame(fit, newdata)
         design, text = read_covariates(fit, frame), read_text(fit, frame)

@@ -9,15 +9,14 @@ import numpy as np
 import pandas as pd
 
 from dmrformula._analysis.labels import exclusivity, rank_words
+from dmrformula._analysis.newdata import make_rng
 from dmrformula._messages import listing, warn
 from dmrformula._report.escaping import one_line
 from dmrformula._report.intrusion import Intrusion, topic_intrusion, word_intrusion
 from dmrformula._report.naming import document_texts, typical_documents
 from dmrformula._results.base import Base, Topics
 from dmrformula._results.coefficients import CONCENTRATION
-from dmrformula._settings import check_whole
-
-Seed = int | np.random.Generator | np.random.SeedSequence | None
+from dmrformula._settings import Seed, check_whole
 
 
 class TopicMethods(Base):
@@ -190,7 +189,7 @@ class TopicMethods(Base):
         return in_use
 
     def _sheet_generator(self, rng: Seed) -> np.random.Generator:
-        return np.random.default_rng(self._fit.seed if rng is None else rng)
+        return make_rng(self._fit.seed if rng is None else rng)
 
     def diagnostics(self) -> pd.DataFrame:
         """How far each topic can be trusted.

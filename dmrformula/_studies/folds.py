@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dmrformula._analysis.heldout import completion, empirical
+from dmrformula._analysis.heldout import EMPIRICAL_DRAWS, completion, empirical
 from dmrformula._analysis.intervals import Inference
 from dmrformula._api import Problem
 from dmrformula._fitting.planning import Size
@@ -16,8 +16,6 @@ from dmrformula._models.estimates import Floats
 from dmrformula._models.team import Team
 from dmrformula._settings import check_whole
 from dmrformula._studies.problems import Rows, child_seeds, split_text, take_rows, units_of
-
-_EMPIRICAL_DRAWS = 1000  # as in `Results.evaluate`
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +61,7 @@ class Folds:
         if self.method == "completion":
             loglik, n_tokens = completion(fit, test, design, rng, team)
         else:
-            loglik, n_tokens = empirical(fit, test, design, _EMPIRICAL_DRAWS, rng)
+            loglik, n_tokens = empirical(fit, test, design, EMPIRICAL_DRAWS, rng)
         return float(loglik.sum()), int(n_tokens.sum())
 
     def _check_text(self) -> None:

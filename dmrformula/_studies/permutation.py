@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from dmrformula._analysis.convergence import complaint
-from dmrformula._api import Problem, Request, Seed, check_resources, resolve_seed
+from dmrformula._api import Problem, Request, check_resources, resolve_seed
 from dmrformula._fitting.runner import Nested, running
 from dmrformula._formula import capture_caller
 from dmrformula._messages import ConvergenceWarning, count, warn
 from dmrformula._models.estimates import Floats
 from dmrformula._models.team import Team
 from dmrformula._results import Results
-from dmrformula._settings import Prior, Sampling, check_whole
+from dmrformula._settings import Prior, Sampling, Seed, check_whole
 from dmrformula._studies.problems import check_room, child_seeds, portable
 from dmrformula._studies.shuffling import Shuffle, strengths
 from dmrformula._text import TextOptions

@@ -13,7 +13,7 @@ from dmrformula._analysis.clusters import few_clusters
 from dmrformula._analysis.convergence import complaint
 from dmrformula._analysis.intervals import check_alpha
 from dmrformula._analysis.labels import exclusivity
-from dmrformula._api import Request, Seed, check_resources, resolve_seed
+from dmrformula._api import Request, check_resources, resolve_seed
 from dmrformula._fitting.fit import Fit
 from dmrformula._fitting.matching import match_topics
 from dmrformula._fitting.planning import MOST_TOPICS
@@ -24,7 +24,7 @@ from dmrformula._models.estimates import Floats
 from dmrformula._models.team import Team
 from dmrformula._report import search as plots
 from dmrformula._results import Results
-from dmrformula._settings import Prior, Sampling, check_whole
+from dmrformula._settings import Prior, Sampling, Seed, check_whole
 from dmrformula._studies.folds import Folds, paired, tabulate
 from dmrformula._studies.problems import check_room, planned, portable
 from dmrformula._text import TextOptions

@@ -17,7 +17,7 @@ from dmrformula._analysis.newdata import read_text
 from dmrformula._analysis.populations import Population
 from dmrformula._analysis.questions import Question
 from dmrformula._analysis.share_regression import regress_shares
-from dmrformula._api import Request, Seed, check_resources, resolve_seed
+from dmrformula._api import Request, check_resources, resolve_seed
 from dmrformula._fitting.fit import Fit
 from dmrformula._fitting.runner import running
 from dmrformula._formula import Prepared, as_frame, capture_caller, prepare
@@ -26,7 +26,7 @@ from dmrformula._models.estimates import Floats
 from dmrformula._models.team import Team
 from dmrformula._results import Results
 from dmrformula._results.effects import By, EffectMethods, Variables
-from dmrformula._settings import Prior, Sampling, check_number
+from dmrformula._settings import Prior, Sampling, Seed, check_number
 from dmrformula._studies.problems import check_room, child_seeds, units_of
 from dmrformula._text import TextOptions
 

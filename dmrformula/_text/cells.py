@@ -86,26 +86,15 @@ def refuse_printed_lists(texts: pd.DataFrame) -> None:
 
 
 def display_texts(texts: pd.DataFrame) -> list[str]:
-    """Each document as one readable string.
-
-    Parameters
-    ----------
-    texts : DataFrame
-        Columns of raw text or of token lists.
-
-    Returns
-    -------
-    list of str
-        One for each row, with its columns on separate lines and tokens joined by spaces.
-    """
+    """Each document as the data had it, with several columns or its tokens joined by spaces."""
 
     def readable(cell: Any) -> str:
         if isinstance(cell, LISTS):
             return " ".join(map(str, cell))
-        return cell.strip() if isinstance(cell, str) else ""
+        return cell if isinstance(cell, str) else ""
 
     documents = zip(*map(cells, columns(texts)), strict=True)
-    return ["\n".join(filter(None, map(readable, parts))) for parts in documents]
+    return [" ".join(filter(None, map(readable, parts))) for parts in documents]
 
 
 def _is_arrow_list(column: pd.Series) -> bool:

@@ -14,7 +14,7 @@ from dmrformula._text.corpus import Corpus
 from dmrformula._text.numbering import document_sums
 from dmrformula._text.stopwords import LANGUAGES, function_words
 
-# Saved files store the vocabulary at the width of its longest word.
+# A longer token is text that was never split, and would wreck every table of words.
 MAX_WORD_LENGTH = 200
 
 _UNSPACED = regex.compile(

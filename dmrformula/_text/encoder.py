@@ -236,13 +236,11 @@ def stemmer_version() -> str:
 
 def _pickle_tokenizer(tokenizer: Tokenizer | None) -> bytes | None:
     """The tokenizer if it can be pickled; losing it must not cost the user the whole fit."""
+    import cloudpickle  # takes lambdas
+
     if tokenizer is not None:
         with contextlib.suppress(Exception):
-            import cloudpickle  # Comes with Dask, and takes lambdas.
-
             return cloudpickle.dumps(tokenizer)
-        with contextlib.suppress(Exception):
-            return pickle.dumps(tokenizer)
     return None
 
 

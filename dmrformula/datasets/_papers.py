@@ -6,7 +6,7 @@ from typing import Literal, overload
 import numpy as np
 import pandas as pd
 
-Seed = int | np.random.Generator | np.random.SeedSequence | None
+from dmrformula._settings import Seed
 
 # Each topic's own words, most probable first.
 _TOPICS = {

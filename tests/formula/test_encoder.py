@@ -1,7 +1,6 @@
 import copy
 import json
 import pickle
-import sys
 import threading
 
 import numpy as np
@@ -159,19 +158,15 @@ def test_a_damaged_state_is_never_refitted(df, key, value, message):
 
 
 def test_pickling_carries_lambdas_and_modules(df):
-    pytest.importorskip("cloudpickle")
     context = {"f": lambda x: x**2, "pd": pd}
     encoder = prepare("text ~ f(x) + C(pd.cut(year, [0, 2003, 3000]))", df, context=context).encoder
     for each in (pickle.loads(pickle.dumps(encoder)), reload(encoder, context)):
         assert each.encode({"x": [3], "year": [2020]}).dense.tolist() == [[1, 9, 1]]
 
 
-@pytest.mark.parametrize("cloudpickle", [True, False])
-def test_what_cannot_be_pickled_is_named_at_the_time_of_use(df, monkeypatch, cloudpickle):
+def test_what_cannot_be_pickled_is_named_at_the_time_of_use(df):
     lock = threading.Lock()
     encoder = prepare("text ~ f(x)", df, context={"f": lambda x: x + lock.locked()}).encoder
-    if not cloudpickle:
-        monkeypatch.setitem(sys.modules, "cloudpickle", None)
     restored = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(encoder))))
     assert restored.columns == ("Intercept", "f(x)")
     assert restored.to_state() == encoder.to_state()

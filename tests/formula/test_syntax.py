@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dmrformula._formula import capture_caller, prepare, required_columns, text_columns
+from dmrformula._formula import capture_caller, prepare
+from dmrformula._formula.expressions import resolve
+from dmrformula._formula.syntax import parse, text_columns
 from dmrformula._messages import DataWarning
 
 
@@ -27,7 +29,13 @@ def test_text_columns(formula, expected):
 
 def test_reading_a_formula_runs_none_of_it(df, capsys):
     formula = "text ~ center(print('ran') or x) + C(venue):Q('year') + I([p for p in authors])"
-    assert required_columns(formula, df) == ("x", "authors", "venue", "year")
+    factors = resolve(parse(formula, df.columns).factors, set(df.columns), {})
+    assert [name for factor in factors for name in factor.roles] == [
+        "x",
+        "authors",
+        "venue",
+        "year",
+    ]
     with pytest.raises(ValueError, match="takes only column names"):
         text_columns("center(print('ran')) ~ x", df.columns)
     assert capsys.readouterr().out == ""

@@ -73,7 +73,7 @@ def test_columns_are_joined_in_order_and_the_input_is_left_alone():
     )
     before = texts.copy()
     assert documents(build_corpus(texts, TextOptions())) == [["tax", "cuts"], ["peace"], ["war"]]
-    assert display_texts(texts) == ["Tax\ncuts", "peace", "War"]
+    assert display_texts(texts) == ["Tax cuts", "peace", "War"]
     pd.testing.assert_frame_equal(texts, before)
 
 

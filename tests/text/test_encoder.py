@@ -1,7 +1,7 @@
 import copy
 import json
 import pickle
-import sys
+import threading
 
 import numpy as np
 import pandas as pd
@@ -91,16 +91,14 @@ def test_another_tokenizer_cannot_replace_the_built_in_one():
         reloaded(fit(), tokenizer=str.split)
 
 
-def test_a_lambda_is_pickled_with_cloudpickle():
-    pytest.importorskip("cloudpickle")
+def test_a_lambda_is_pickled():
     encoder = fit(tokenizer=lambda text: text.split())
     assert encode(pickle.loads(pickle.dumps(encoder)), "jobs,") == (["jobs,"], 0)
 
 
-def test_without_cloudpickle_only_a_lambda_is_lost_and_only_by_pickling(monkeypatch):
-    monkeypatch.setitem(sys.modules, "cloudpickle", None)
-    named, anonymous = fit(tokenizer=str.split), fit(tokenizer=lambda text: text.split())
-    assert encode(pickle.loads(pickle.dumps(named)), "jobs,") == (["jobs,"], 0)
+def test_a_tokenizer_that_cannot_be_pickled_is_lost_only_by_pickling():
+    lock = threading.Lock()
+    anonymous = fit(tokenizer=lambda text: [] if lock.locked() else text.split())
     assert encode(copy.deepcopy(anonymous), "jobs,") == (["jobs,"], 0)
     with pytest.raises(ValueError, match="tokenizer could not be saved"):
         encode(pickle.loads(pickle.dumps(anonymous)), "jobs,")
