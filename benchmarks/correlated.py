@@ -3,7 +3,7 @@
     python -m benchmarks.correlated --data FOLDER [CASE ...]
 
 Every run is kept in ``benchmarks/results/correlated``, so the command resumes where it stopped.
-Each fit uses one core, and times are CPU seconds.
+The flagship formula gets two cores, so run those cases alone; every other fit gets one.
 """
 
 import argparse
@@ -32,11 +32,12 @@ SHORT = Sampling(starts=2, sweeps=600, chains=2, tune=150, draws=200)
 
 def _fit(formula: str, data: pd.DataFrame, **options: object) -> tuple[Results, dict]:
     options = {"correlated": True, "cores": 1, "progress": False, "rng": 1} | options
-    started = time.process_time()
+    cpu, wall = time.process_time(), time.perf_counter()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         fit = dmr(formula, data, **options)
-    return fit, {"cpu_seconds": time.process_time() - started, "topics": fit.n_topics}
+    times = {"cpu_seconds": time.process_time() - cpu, "seconds": time.perf_counter() - wall}
+    return fit, times | {"topics": fit.n_topics}
 
 
 def _write(theta: np.ndarray, phi: np.ndarray, tokens: int, rng: np.random.Generator) -> list:
@@ -136,7 +137,8 @@ def blogs(n_topics: int | None, correlated: bool, seed: int, folder: Path) -> di
 def flagship(name: str, seed: int, folder: Path) -> dict:
     data = pd.read_parquet(folder / f"{name}.parquet")
     year = data["year"]
-    fit, row = _fit(FLAGSHIP, data.assign(p=(year - year.min()) / np.ptp(year)), rng=seed)
+    data["p"] = (year - year.min()) / np.ptp(year)
+    fit, row = _fit(FLAGSHIP, data, cores=2, rng=seed)
     words = fit.top_words(5).agg(" ".join, axis=1)
     pairs = fit.topic_pairs().head(6).itertuples()
     return {

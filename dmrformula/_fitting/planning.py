@@ -56,14 +56,14 @@ class Keeping:
         The draws at which per-document values are stored; each is a multiple of `thin`.
     average_every
         Shares and topics are averaged over draws this far apart.
-    unwanted
-        Expectations that nothing will read.
+    scores
+        Whether each document's score is averaged too.
     """
 
     thin: int
     snapshots: tuple[int, ...]
     average_every: int
-    unwanted: tuple[str, ...] = ()
+    scores: bool = True
 
 
 def plan_schedule(model: Model, sampling: Sampling, size: Size) -> Schedule:
@@ -106,8 +106,7 @@ def plan_keeping(schedule: Schedule, size: Size, clustered: bool = True) -> Keep
     # A large corpus's topics barely move in one sweep, and averaging them takes one thread.
     every = max(int(draws * chains // averaged), 5 if size.tokens > 5e5 else 1)
     # Only clustered errors read the scores, which on a large fit take much memory.
-    spared = not clustered and size.documents * size.topics > 1e6
-    return Keeping(thin, snapshots, every, ("score",) if spared else ())
+    return Keeping(thin, snapshots, every, clustered or size.documents * size.topics <= 1e6)
 
 
 def check_memory(size: Size, schedule: Schedule, side_by_side: int) -> None:

@@ -63,11 +63,11 @@ def _store(arrays: dict[str, NDArray], values: dict, position: int, length: int)
         arrays[name][position] = value
 
 
-def _add(totals: dict[str, NDArray], values: dict[str, NDArray], skip: tuple[str, ...]) -> None:
+def _add(totals: dict[str, NDArray], values: dict[str, NDArray]) -> None:
     for name, value in values.items():
         if name in totals:
             totals[name] += value
-        elif name not in skip:
+        else:
             totals[name] = value
 
 
@@ -88,7 +88,7 @@ def record_draws(chain: Chain, draws: int, keeping: Keeping) -> Record:
         if draw in snapshots:
             _store(record.snapshots, chain.snapshot(), snapshots[draw], len(snapshots))
         if draw in averaged:
-            _add(record.means, chain.expectations(), keeping.unwanted)
+            _add(record.means, chain.expectations(keeping.scores))
     for total in record.means.values():
         total /= len(averaged)
     record.wide_mean, record.wide_variances = moments.finish()

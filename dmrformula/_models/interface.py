@@ -37,11 +37,11 @@ class Chain(Protocol):
     def trace(self) -> dict[str, Any]:
         """The present draw's `Estimates.traces`."""
 
-    def expectations(self) -> dict[str, NDArray]:
+    def expectations(self, scores: bool = False) -> dict[str, NDArray]:
         """Expectations given this state, each (..., K), to be averaged over some of the draws.
 
         Has ``theta`` and ``theta_squared`` (D, K), ``phi`` and ``phi_squared`` (V, K), and
-        whatever belongs in `Estimates.means`.
+        whatever belongs in `Estimates.means`; but ``score`` (D, K) only with `scores`.
         """
 
     def snapshot(self) -> dict[str, NDArray]:

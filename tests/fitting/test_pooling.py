@@ -30,7 +30,7 @@ class Replay:
     def trace(self):
         return {"topic_share": THETA[0, self.order], "beta": 0.1}
 
-    def expectations(self):
+    def expectations(self, scores=False):
         theta, phi = THETA[:, self.order], PHI.T[:, self.order]
         return {"theta": theta, "theta_squared": theta**2 + 0.01, "phi": phi, "phi_squared": phi**2}
 

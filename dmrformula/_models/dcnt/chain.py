@@ -272,7 +272,7 @@ class DCNTChain:
             trace["topics_in_use"] = count_in_use(self.tokens.totals, self.listed)
         return trace
 
-    def expectations(self) -> dict[str, Floats]:
+    def expectations(self, scores: bool = False) -> dict[str, Floats]:
         """``covariance`` and ``baseline`` are the residuals' prior, padded with zeros to K.
 
         They are Sigma and 0, but for a stick whose coefficients are not reported.

@@ -134,18 +134,15 @@ class DMRChain:
         parameters += self.tokens.document_topic()
         return parameters
 
-    def expectations(self) -> dict[str, NDArray]:
+    def expectations(self, scores: bool = False) -> dict[str, NDArray]:
         theta, theta_squared = dirichlet_moments(self._share_dirichlet(), axis=1)
         phi, phi_squared = dirichlet_moments(self.word_prior.dirichlet(self.tokens), axis=0)
-        score = np.empty_like(theta)
-        document_scores(self.tokens.counts, self.groups, self.regression.alpha, score)
-        return {
-            "theta": theta,
-            "theta_squared": theta_squared,
-            "phi": phi,
-            "phi_squared": phi_squared,
-            "score": score,
-        }
+        means = {"theta": theta, "theta_squared": theta_squared}
+        means |= {"phi": phi, "phi_squared": phi_squared}
+        if scores:
+            score = means["score"] = np.empty_like(theta)
+            document_scores(self.tokens.counts, self.groups, self.regression.alpha, score)
+        return means
 
     def snapshot(self) -> dict[str, NDArray]:
         theta = self._share_dirichlet()
