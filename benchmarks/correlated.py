@@ -66,9 +66,9 @@ def simulate(
     return theta, pd.DataFrame({"text": _write(theta, phi, tokens, rng), "treated": treated})
 
 
-def _recovery(phi: np.ndarray, seed: int, rng: np.random.Generator) -> dict:
+def _recovery(phi: np.ndarray, sampling: Sampling, seed: int, rng: np.random.Generator) -> dict:
     theta, data = simulate(phi, rng)
-    fit, row = _fit("text ~ treated", data, sampling=SHORT, rng=seed)
+    fit, row = _fit("text ~ treated", data, sampling=sampling, rng=seed)
     true, fitted, distances = match(fit, phi)
     errors = fit.topic_corr().to_numpy()[np.ix_(fitted, fitted)] - np.corrcoef(theta.T[true])
     return row | {
@@ -78,16 +78,16 @@ def _recovery(phi: np.ndarray, seed: int, rng: np.random.Generator) -> dict:
     }
 
 
-def text_like(n_topics: int, seed: int, folder: Path) -> dict:
+def text_like(n_topics: int, sampling: Sampling, seed: int, folder: Path) -> dict:
     rng = np.random.default_rng([n_topics, seed])
-    return _recovery(rng.dirichlet(np.full(500, 0.05), n_topics), seed, rng)
+    return _recovery(rng.dirichlet(np.full(500, 0.05), n_topics), sampling, seed, rng)
 
 
 def bars(seed: int, folder: Path) -> dict:
     """The rows and columns of a 5 x 5 grid of words."""
     rng = np.random.default_rng(seed)
     lines = np.vstack([np.repeat(np.eye(5), 5, axis=1), np.tile(np.eye(5), 5)]) / 5
-    return _recovery(rng.permutation(lines), seed, rng)
+    return _recovery(rng.permutation(lines), SHORT, seed, rng)
 
 
 def authors(seed: int, folder: Path) -> dict:
@@ -161,7 +161,8 @@ def _mixing(fit: Results) -> dict:
 
 # Each case, with its number of seeds.
 CASES = {
-    **{f"topics-{k}": (partial(text_like, k), 10) for k in (5, 10, 20)},
+    **{f"topics-{k}": (partial(text_like, k, SHORT), 10) for k in (5, 10, 20)},
+    "topics-20-default": (partial(text_like, 20, Sampling()), 10),
     "bars": (bars, 3),
     "authors": (authors, 2),
     "gadarian": (gadarian, 3),
