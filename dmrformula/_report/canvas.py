@@ -75,7 +75,8 @@ class Canvas:
             return
         figure.supxlabel(x, fontsize=FONT)
         if y:
-            figure.supylabel(for_plot(y), fontsize=FONT)
+            room = int(figure.get_figheight() * 72 / FONT / 0.6)  # characters
+            figure.supylabel(textwrap.fill(for_plot(y), room), fontsize=FONT)
 
     def legend(
         self, figure: "Figure", handles: Sequence[Any], labels: Sequence[str], title: str = ""

@@ -52,6 +52,11 @@ def test_a_long_axis_label_stays_on_the_figure(fit):
     assert_legible(fit.plot_coefficients("log(p)"))
 
 
+@pytest.mark.parametrize("n", [1, 2, 3])
+def test_one_row_of_curves_has_room_for_its_label(dmr_fit, n):
+    assert_legible(dmr_fit.plot_predictions("p", topics=range(1, n + 1)))
+
+
 def test_bars_are_mean_shares(fit):
     ax = fit.plot_topics().axes[0]
     shares = 100 * fit.doc_topics.mean()[row_names(ax)]
