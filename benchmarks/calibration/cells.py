@@ -8,7 +8,7 @@ from typing import Any
 from benchmarks.calibration import corpora
 from dmrformula import Prior, Sampling
 
-# Shorter than the defaults, so that all cells take about an hour of one core.
+# Shorter than the defaults, so that all cells take under an hour of one core.
 SHORT = Sampling(starts=2, sweeps=600, chains=2, tune=100, draws=600)
 PLACEBO = Sampling(starts=1, sweeps=400, chains=2, tune=50, draws=500)
 LARGE = Sampling(starts=1, sweeps=1000, chains=4, tune=100, draws=700)
