@@ -64,7 +64,8 @@ class DCNTSampler:
         z = rng.integers(2, size=layout.words.size, dtype=np.uint16)
         v = np.zeros((self.features.n_documents, 1))
         word_prior = WordPrior.initial(self.lda.prior.beta, layout.row_of_word.size)
-        return self.resume(State(z, v, Layers.around(v, n_columns), word_prior, 1), rng, team)
+        layers = Layers.around(v, n_columns, self.hyperprior)
+        return self.resume(State(z, v, layers, word_prior, 1), rng, team)
 
     def resume(self, state: State, rng: np.random.Generator, team: Team) -> "DCNTChain":
         return DCNTChain(self, state, rng, team)
@@ -128,7 +129,8 @@ class DCNTChain:
             weights = np.column_stack([weights, weights.sum(axis=1) / z.size])
             listed = max(count_in_use(totals, order.size), 2)
         v = sticks_of(weights)
-        self._adopt(State(z, v, Layers.around(v, len(self.layers.eta)), lda.word_prior, listed))
+        layers = Layers.around(v, len(self.layers.eta), sampler.hyperprior)
+        self._adopt(State(z, v, layers, lda.word_prior, listed))
         for _ in range(_FROZEN_STEPS):
             self._draw_layers()
             self._draw_sticks()

@@ -24,6 +24,10 @@ class Hyperprior:
         The variance of each dense mu_f.
     lam_f, lam_a, lam_v
         The shape and rate of each precision's Gamma law.
+    least_lam_v
+        Where lam_v's law is cut off. No combination of sticks can vary less than 1 / lam_v. Left
+        free, that floor rises to the sticks' typical variance when there are many, and two topics
+        that go together then blur their words to look less correlated.
     restraint
         Imagined tokens, spread over the documents, that reached the last topic of the search and
         went no further. Without them, a small corpus fills the tail with dozens of tiny topics.
@@ -33,6 +37,7 @@ class Hyperprior:
     lam_f: tuple[float, float] = (1.0, 1.0)
     lam_a: tuple[float, float] = (1.0, 1.0)
     lam_v: tuple[float, float] = (1.0, 1.0)
+    least_lam_v: float = 10.0
     restraint: float = 500.0
 
 
@@ -51,12 +56,12 @@ class Layers:
     lam_v: float
 
     @classmethod
-    def around(cls, v: Floats, n_columns: int) -> "Layers":
+    def around(cls, v: Floats, n_columns: int, prior: Hyperprior) -> "Layers":
         """A starting point with about the spread of these sticks."""
         centred, size = v - v.mean(axis=0), v.shape[1]
         loadings = np.linalg.cholesky(centred.T @ centred / len(v) + np.eye(size) / 2)
         eta, mu = np.zeros((n_columns, size)), np.zeros(n_columns)
-        return cls(eta, loadings, mu, np.ones(n_columns), 1.0, 2.0)
+        return cls(eta, loadings, mu, np.ones(n_columns), 1.0, prior.least_lam_v)
 
     def coefficients(self) -> Floats:
         """B, on the internal scale."""
@@ -101,7 +106,9 @@ class Layers:
         size, a = len(uu), self.loadings
         draw_loadings(self.lam_v * uu, self.lam_v * uv, self.lam_a, rng.standard_normal(a.shape), a)
         squares = vv + np.vdot(a, a @ uu - 2 * uv.T)
-        self.lam_v = _draw_precision(prior.lam_v, v.size, squares, rng)
+        proposed = _draw_precision(prior.lam_v, v.size, squares, rng)
+        if proposed >= prior.least_lam_v:  # a Metropolis step for the truncated law
+            self.lam_v = proposed
         self._remix(surprises, len(v), rng)
         squares = np.arange(1, size + 1) @ np.einsum("kl,kl->k", a, a)
         self.lam_a = _draw_precision(prior.lam_a, size * (size + 1) / 2, squares, rng)

@@ -43,6 +43,8 @@ def find_topics(
         chain = lda.start(rng, team)
         return chain.search(schedule)[0], chain
     chain = replace(lda, n_topics=min(_FIRST_TOPICS, most)).start(rng, team)
+    # With one beta for each word, topics come so cheaply that a small corpus keeps too many.
+    chain.word_prior = replace(chain.word_prior, setting=lda.prior.beta or "symmetric")
     length = schedule.sweeps // (_ROUNDS + 6)
     first = min(schedule.burn_in, length)
     for done in range(_ROUNDS if length else 0):
@@ -51,6 +53,7 @@ def find_topics(
         state = _Round(chain, rng).run(most if done < _ROUNDS - _MERGING_ROUNDS else 0)
         resized = replace(lda, n_topics=state.dense.shape[1])
         chain = DMRChain(resized, state, rng, team, chain.tokens.layout)
+    chain.word_prior = replace(chain.word_prior, setting=lda.prior.beta)
     left = schedule.sweeps - _ROUNDS * length - first
     return chain.search(replace(schedule, sweeps=left, burn_in=0))[0], chain
 

@@ -48,6 +48,17 @@ def test_topics_correlations_and_effects_are_recovered(truth, open_fit):
     assert np.abs(effects - actual).max() < 0.015
 
 
+def test_a_long_chain_keeps_strong_correlations_among_many_topics():
+    rng = np.random.default_rng(0)
+    phi = rng.dirichlet(np.full(500, 0.05), 20)
+    theta, data = simulate(phi, rng)
+    long = Sampling(starts=2, sweeps=600, chains=1, tune=1200, draws=400)
+    fit = fit_dcnt("text ~ treated", data, n_topics=20, sampling=long)
+    order = match(fit, phi)[1]
+    errors = fit.topic_corr().to_numpy()[np.ix_(order, order)] - np.corrcoef(theta.T)
+    assert abs(errors[[0, 2], [1, 3]].mean()) < 0.08
+
+
 def test_unused_topics_are_pooled(open_fit):
     assert open_fit.doc_topics.columns[-1] == "other"
     assert open_fit.doc_topics["other"].mean() < 0.005

@@ -19,7 +19,9 @@ from dmrformula._text.corpus import Corpus
 N_WORDS, BETA, STARTS = 4, 0.5, np.array([0, 3, 6, 8])
 DOCUMENTS = np.repeat(np.arange(3), np.diff(STARTS))
 X = np.array([[1, 0.8, 0.0, 1.0], [1, -0.5, 1.0, 1.0], [1, 0.1, 1.0, 0.0]])
-PRIOR = Hyperprior(gamma_mu=0.3, lam_f=(6, 3), lam_a=(6, 5), lam_v=(6, 3), restraint=1.0)
+PRIOR = Hyperprior(
+    gamma_mu=0.3, lam_f=(6, 3), lam_a=(6, 5), lam_v=(6, 3), least_lam_v=1.5, restraint=1.0
+)
 
 
 def design(wide):
@@ -86,6 +88,7 @@ def from_prior(n, n_topics, wide, rng):
     words = draw_words(z, n_topics, rng)
     drawn = z, words, v[..., :2], eta[..., :2], a[:, :2, :2], mu, lam_f, lam_a, lam_v
     kept = rng.random(n) < (expit(v[..., 1]) ** (PRIOR.restraint / 3)).prod(axis=1)
+    kept &= lam_v >= PRIOR.least_lam_v
     return moments(*(values[kept] for values in drawn))
 
 
