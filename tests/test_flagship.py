@@ -1,4 +1,5 @@
 import _thread
+import signal
 import threading
 import warnings
 from dataclasses import replace
@@ -133,7 +134,10 @@ def test_results_cannot_be_changed(dmr_fit):
         _ = dmr_fit.coef
 
 
-def test_ctrl_c_stops_every_thread(papers, monkeypatch):
+def test_ctrl_c_stops_every_thread(papers, monkeypatch, request):
+    # A shell starts background jobs with Ctrl-C ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     workers, original = set(), Team.map
 
     def interrupt_once(team, work, shards):
