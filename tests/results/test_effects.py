@@ -7,7 +7,7 @@ import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
-from scipy import stats
+from scipy import optimize, stats
 from scipy.special import softmax
 from statsmodels.stats.multitest import multipletests
 
@@ -90,14 +90,21 @@ def test_a_true_effect_and_an_authors_effect_are_found(fit):
 
 def test_a_labels_effect_follows_the_draws(dmr_fit):
     design, draws = dmr_fit._fit.design, np.concatenate(dmr_fit.posterior["lambda"].to_numpy())
+    expected = softmax(design.matrix().toarray() @ draws, axis=2).mean(axis=0)
+
+    def mismatch(shift):
+        shares = softmax(np.log(expected) + design.dense @ shift.reshape(-1, 6), axis=1)
+        return (design.dense.T @ (shares - dmr_fit.doc_topics.to_numpy())).ravel()
+
+    shift = optimize.least_squares(mismatch, np.zeros(6 * design.n_dense)).x.reshape(-1, 6)
+    draws[:, : design.n_dense] += shift
     sides = []
     for value in (1, 0):
         x = design.matrix().toarray()
         x[:, design.columns.index("authors[Author 03]")] = value
         sides.append(softmax(x @ draws, axis=2).mean(axis=1))
     found, effect = dmr_fit.avg_comparisons({"authors": "Author 03"}), sides[0] - sides[1]
-    # The model is true here, so matching it to the fitted shares changes little.
-    assert_allclose(found["estimate"], effect.mean(axis=0), atol=0.005)
+    assert_allclose(found["estimate"], effect.mean(axis=0), atol=0.001)
     assert_allclose(found["std_error"], effect.std(axis=0), rtol=0.1)
 
 
