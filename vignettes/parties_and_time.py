@@ -25,7 +25,7 @@ fit = dmr(
     n_topics=7,
     max_df=0.1,
     cluster="speech",
-    sampling=Sampling(sweeps=600, chains=2, draws=2000),
+    sampling=Sampling(sweeps=600, chains=2, draws=3000),
     rng=1,
 )
 fit.plot_topics()

@@ -70,7 +70,7 @@ def complaint(fit: Fit, convergence: Convergence) -> str | None:
         worst = np.nanmax(convergence.rhat)
         problems.append(f"R-hat is up to {worst:.2f} for {listing(names[unmixed])}")
     if slow.any():
-        fewest = np.nanmin(convergence.effective_draws)
+        fewest = np.floor(np.nanmin(convergence.effective_draws))
         problems.append(
             f"there are under {LEAST_EFFECTIVE_DRAWS} effective draws (fewest: {fewest:.0f}) for "
             f"{listing(names[slow])}"
