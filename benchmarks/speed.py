@@ -3,7 +3,7 @@
     python -m benchmarks.speed --data FOLDER [ROW ...]
 
 Every measurement has a process of its own, so that peak memory is its alone. Run it on an idle
-machine with at least two cores; all rows take about 25 minutes. Needs Linux or macOS.
+machine with at least two cores; all rows take about 35 minutes. Needs Linux or macOS.
 """
 
 import argparse
