@@ -7,6 +7,10 @@ law. For a linear model this is least squares on the posterior means.
 A sandwich allows for each document's own error in its shares, which is part of its residual. What
 it misses is error that documents have in common, because the topics and the prior are estimates.
 That is the covariance between documents across the posterior draws.
+
+The draws take the prior on words for true. With little text it decides how far apart the topics
+lie, and so what a whole share means. That distance gets a relative error as large as the prior's
+weight in a topic.
 """
 
 from dataclasses import dataclass, replace
@@ -52,6 +56,7 @@ def solve(
     draws: NDArray[np.floating],
     weights: Floats | None,
     groups: Groups,
+    prior_weight: float,
 ) -> Solution:
     """Estimate with `predictors`. The shares' `draws`, which may be more, give the common error."""
     layout, mass = predictors.layout, np.ones(len(y)) if weights is None else weights
@@ -75,6 +80,9 @@ def solve(
     errors -= errors.mean(axis=0)
     together = np.square(errors @ influence).mean(axis=0)
     total = within + np.maximum(together - np.square(errors).mean(axis=0) @ influence**2, 0)
+    centred = predictors.mean - np.average(predictors.mean, axis=0, weights=mass)
+    by_topics = variance.mean(axis=0) * (predictors.gradient(coef) * centred).sum(axis=1)
+    total += np.square(prior_weight * by_topics @ influence)
     noise = within**2 / df + together**2 / max(len(errors) - 1, 1)
     with np.errstate(invalid="ignore"):
         parts = np.concatenate([coef, slopes]), np.sqrt(total), np.fmin(df, total**2 / noise)

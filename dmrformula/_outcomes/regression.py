@@ -161,7 +161,7 @@ def _estimate(
     layout = lay_out(parts, fit.topic_names, fit.estimates.n_named, sizes)
     some = shares.draws[:: max(len(shares.draws) // _DRAWS, 1)]
     predictors = layout.bind(rows.design, shares.mean, some)
-    solution = solve(family, y, predictors, shares.joint_draws, weights, groups)
+    solution = solve(family, y, predictors, shares.joint_draws, weights, groups, _prior_weight(fit))
     _caution(family, y, groups, layout, solution, report)
     if fit.outcome is not None:
         report.note(
@@ -190,6 +190,18 @@ def _estimate(
         dropped=pd.concat([matched.dropped, dropped]),
         notes=(*matched.notes, *parts.notes, *report.deliver()),
     )
+
+
+def _prior_weight(fit: Fit) -> float:
+    """The word prior's part in an average topic. Shares from embeddings are taken as measured."""
+    if fit.text.encoder.landmarks:
+        return 0.0
+    source = fit.unmerged()
+    beta = source.require_draws("regress").traces["beta"].mean()
+    prior = beta * source.estimates.words()[: source.estimates.n_named].size
+    groups, lengths = fit.data.groups, fit.text.lengths
+    tokens = (lengths if groups.copies is None else lengths[groups.is_original]).sum()
+    return float(prior / (prior + tokens))
 
 
 def _caution(

@@ -13,7 +13,8 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 
 from benchmarks import outcomes
-from dmrformula import DataWarning, Sampling, dmr, load
+from dmrformula import DataWarning, Prior, Sampling, dmr, load
+from dmrformula._outcomes import regression
 
 pytestmark = pytest.mark.filterwarnings("ignore::dmrformula.ConvergenceWarning")
 
@@ -181,6 +182,17 @@ def test_reading_short_documents_again_keeps_their_shares_as_mixed():
         for controls in ("x", "x + noise")
     )
     assert again @ own / (own @ own) == pytest.approx(1, abs=0.05)
+
+
+def test_a_topics_error_grows_by_the_priors_weight_and_a_controls_does_not(brief, monkeypatch):
+    data = brief[0].iloc[:600]
+    fit = fit_named("text ~ x", data, prior=Prior(beta=10.0))
+    found = fit.regress("gaussian ~ topics + x")
+    monkeypatch.setattr(regression, "_prior_weight", lambda fit: 0.0)
+    added = found.bse**2 - fit.regress("gaussian ~ topics + x").bse ** 2
+    weight, topics = 10 * 30 / (10 * 30 + 600 * 13 / 3), ["a", "b", "c"]
+    np.testing.assert_allclose(added[topics], (weight * found.params[topics]) ** 2, rtol=1e-3)
+    assert added["x"] == pytest.approx(0, abs=1e-10)
 
 
 def test_six_tokens_give_a_control_no_credit_whatever_the_fit_kept(tmp_path):
