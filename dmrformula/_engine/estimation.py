@@ -73,7 +73,8 @@ class Estimation:
         """The searches, the best first."""
         factors = None
         if schedule.init == "factors":
-            factors = self.runner.map(_factorize, self.sampler, [0], stage="starting", steps=0)[0]
+            given = self.sampler, [self.size.suits_em]
+            (factors,) = self.runner.map(_factorize, *given, stage="starting", steps=0)
         starts = [(factors, schedule, seed) for seed in seeds.spawn(schedule.starts)]
         steps = schedule.sweeps
         found = self.runner.map(_search, self.sampler, starts, stage="searching", steps=steps)
@@ -129,8 +130,8 @@ def _point_estimates(sampler: Sampler, chain: Chain) -> Estimates:
     return Estimates(coef, theta, phi, means | {"beta": np.full(len(phi), chain.trace()["beta"])})
 
 
-def _factorize(sampler: Sampler, _: object, threads: Threads) -> Factors:
-    return sampler.factorize(threads)
+def _factorize(sampler: Sampler, em: bool, threads: Threads) -> Factors:
+    return sampler.factorize(threads, em)
 
 
 def _search(

@@ -74,7 +74,7 @@ def _stages(
     tables = _bytes(levels=12 * size.levels * size.words * (topics + 8))
 
     factors = cells * _bytes(4, 4)
-    factorising = 28 * tokens + cells * _bytes(20, 40)
+    factorising = 36 * tokens + cells * _bytes(20, 40)
     search = 6 * tokens + cells * _bytes(20, 28, wide=own.search) + regression + tables
     searching = factors + min(cores, starts) * search
     finishing = 12 * tokens + cells * _bytes(28, 40, 12)

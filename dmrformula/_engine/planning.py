@@ -22,7 +22,7 @@ _WORK = (5e3, 5e4, 1e6, 5e6, 5e7)
 _LENGTHS = {
     "sweeps": (1000, 1000, 200, 150, 150),
     "tune": (100, 50, 20, 20, 20),
-    "draws": (1000, 500, 120, 100, 100),
+    "draws": (1000, 500, 100, 100, 100),
 }
 # Fewer tokens cannot tell a word that all topics share from one topic's own, and a beta for each
 # word then gives effects that do not replicate.
@@ -30,6 +30,7 @@ _LEAST_FOR_ASYMMETRIC = 5000
 _CHAINS, BUDGET = 4, 7  # the budget is in first rounds
 _SHORT_TEXT, _MANY_DOCUMENTS = 30, 2000  # a mean of tokens; with fewer, sampling error dominates
 _SWEEPS_A_DRAW = 1.5  # in cost
+_SWEEPS_SAVED_BY_EM, _LEAST_SWEEPS, _LEAST_FOR_EM = 200, 40, 100_000  # the last is in tokens
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,12 @@ class Size:
     def work(self) -> float:
         """An iteration's cost, in tokens swept at few topics."""
         return self.tokens * (1 + self.topics / 100) + self.wide * self.topics
+
+    @property
+    def suits_em(self) -> bool:
+        """EM knows only plain topics of words, and overfits little text or short documents."""
+        is_plain = not (self.keyword_topics or self.levels or self.landmark_tokens)
+        return is_plain and self.tokens >= max(_LEAST_FOR_EM, _SHORT_TEXT * self.documents)
 
 
 @dataclass(frozen=True)
@@ -127,6 +134,9 @@ def plan_schedule(model: Model, sampling: Sampling, size: Size) -> Schedule:
         defaults = _more_chains(defaults, model.most_chains * own_searches, sampling.chains)
     if defaults.init == "random":  # topics have yet to form
         defaults = replace(defaults, sweeps=3 * sweeps, burn_in=50)
+    elif size.suits_em:
+        sweeps = max(sweeps - _SWEEPS_SAVED_BY_EM, _LEAST_SWEEPS)
+        defaults = replace(defaults, sweeps=sweeps, optimize_every=min(sweeps // 4, 25))
     if sampling.draws == 0:
         defaults = replace(defaults, starts=2, sweeps=defaults.sweeps + draws)
     given = {name: value for name, value in asdict(sampling).items() if value is not None}
@@ -167,7 +177,8 @@ def plan_thinning(
     thin = step * max(thin // step, 1)
     stored = [draw for draw in range(0, draws, thin) if draw >= first]
     affordable = _SNAPSHOT_BYTES / (4 * size.documents * size.topics)
-    each = int(max(min(_SNAPSHOTS, affordable) // chains, 2))
+    # Storing a draw costs more than half a sweep, and neighbours are much alike.
+    each = int(max(min(min(_SNAPSHOTS, affordable) // chains, max(draws // 4, 25)), 2))
     before = [] if earlier is None else [d for d in earlier.snapshot_draws if d % thin == 0]
     snapshots = spaced(before, each * first // max(draws, 1))
     snapshots += spaced(stored, each - len(snapshots))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numba
 from numba import njit
+from numba.extending import register_jitable
 
 # Flags that assume finite values stay off: a diverging proposal must surface as NaN.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
@@ -43,5 +44,5 @@ def summing_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a scalar helper that melts into its callers' loops."""
-    return njit(forceinline=True, **_OPTIONS)(function)
+    """A scalar helper that melts into its callers' loops. Python calls it uncompiled."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)

@@ -284,7 +284,7 @@ def mean_shares(
             total += np.float32(counts[d, k]) + alpha[g, k]
         for k in range(out.size):
             out[k] += (np.float32(counts[d, k]) + alpha[g, k]) * (np.float32(1) / total)
-    total_mass = out.sum()
+    total_mass = _total(out)
     for k in range(out.size):
         out[k] /= total_mass
 

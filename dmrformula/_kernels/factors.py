@@ -5,26 +5,29 @@ from numpy.typing import NDArray
 
 from dmrformula._kernels.compile import kernel
 from dmrformula._kernels.scalars import U, uniform
+from dmrformula._kernels.vectors import LANES, add_gradient
 
 Singles = NDArray[np.float32]
 
 
 @kernel
-def multiply(
+def mixture_gradient(
     starts: NDArray[np.int64],
     columns: NDArray[np.int32],
-    values: Singles,
-    dense: Singles,
+    counts: Singles,
+    own: Singles,
+    other: Singles,
     out: Singles,
 ) -> None:
-    """Fill `out` with the product of a CSR matrix, the first three arguments, and `dense`."""
-    for row in range(out.shape[0]):
-        for k in range(out.shape[1]):
-            out[row, k] = 0
+    """Add to `out` the gradient in `own` of the sum of ``counts * log(own @ other.T)``.
+
+    The first three arguments are a CSR matrix. The factors' rows are padded to whole vectors.
+    """
+    width = own.shape[1]
+    for row in range(own.shape[0]):
         for i in range(starts[row], starts[row + 1]):
-            column, value = U(columns[U(i)]), values[U(i)]
-            for k in range(out.shape[1]):
-                out[row, k] += value * dense[column, k]
+            there = columns[U(i)] * width
+            add_gradient(own, row * width, other, there, counts[U(i)], out, width // LANES)
 
 
 @kernel

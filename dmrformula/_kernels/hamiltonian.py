@@ -74,7 +74,7 @@ def leapfrog(
     return -value if stage == 0 else value if stage == LEAPFROGS else 0.0
 
 
-@kernel
+@inline
 def acceptance_chance(log_ratio: float) -> float:
     return math.exp(min(log_ratio, 0.0)) if math.isfinite(log_ratio) else 0.0
 

@@ -1,4 +1,4 @@
-"""The topic draw's vector instructions, in portable LLVM. The package has no other intrinsics.
+"""Vector instructions on rows of topics, in portable LLVM. The package has no other intrinsics.
 
 Topic k lives in lane k % 8 of block k // 8. `accumulate` leaves each lane's running total of
 probability mass after every block. A draw then picks a lane by the last totals, and a block by
@@ -47,6 +47,12 @@ def _shuffle(builder: Any, left: Any, right: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(left, right, ir.Constant(_INTS, order))
 
 
+def _spread(builder: Any, value: Any) -> Any:
+    vector = ir.Constant(ir.VectorType(value.type, LANES), None)
+    vector = builder.insert_element(vector, value, _I32(0))
+    return _shuffle(builder, vector, vector, [0] * LANES)
+
+
 def _transpose(builder: Any, rows: list[Any]) -> list[Any]:
     """Transpose 8 x 8 in three rounds whose shuffles are single instructions on x86."""
     for gap, low, shift in (
@@ -67,8 +73,7 @@ def _accumulator(span: int) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         arrays = _Arrays(context, builder, signature, arguments)
         _, row, beta, _, weights, totals, spans = arguments
-        beta = builder.insert_element(ir.Constant(_FLOATS, None), beta, _I32(0))
-        beta = _shuffle(builder, beta, beta, [0] * LANES)
+        beta = _spread(builder, beta)
 
         def mass(at: Any) -> Any:
             counts = arrays.load(0, builder.add(row, at))
@@ -110,8 +115,7 @@ def accumulate_listed(_, topics, counts, first, blocks, leaving, scratch, totals
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         arrays = _Arrays(context, builder, signature, arguments)
         _, _, first, blocks, leaving, _, totals = arguments
-        leaving = builder.insert_element(ir.Constant(_INTS, None), leaving, _I32(0))
-        leaving = _shuffle(builder, leaving, leaving, [0] * LANES)
+        leaving = _spread(builder, leaving)
         running = cgutils.alloca_once_value(builder, ir.Constant(_FLOATS, [-0.0] * LANES))
         with cgutils.for_range(builder, blocks) as loop:
             offset = builder.mul(loop.index, _I64(LANES))
@@ -195,6 +199,36 @@ def pick_block(_, integers, lane, rest, blocks):  # type: ignore[no-untyped-def]
         return builder.load(found)
 
     return types.int64(integers, types.int64, types.int32, types.int64), generate
+
+
+@intrinsic
+def add_gradient(_, own, at, other, other_at, count, out, blocks):  # type: ignore[no-untyped-def]
+    """Add to out[at:] the gradient of ``count * log(own[at:] @ other[other_at:])`` in own[at:]."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        arrays = _Arrays(context, builder, signature, arguments)
+        _, at, _, other_at, count, _, blocks = arguments
+
+        def places(block: Any) -> list[Any]:
+            return [builder.add(first, builder.mul(block, _I64(LANES))) for first in (at, other_at)]
+
+        total = cgutils.alloca_once_value(builder, ir.Constant(_FLOATS, [-0.0] * LANES))
+        with cgutils.for_range(builder, blocks) as loop:
+            here, there = places(loop.index)
+            product = builder.fmul(arrays.load(0, here), arrays.load(2, there), flags=_FUSE)
+            builder.store(builder.fadd(builder.load(total), product, flags=_FUSE), total)
+        dot = builder.load(total)
+        for gap in (4, 2, 1):
+            dot = builder.fadd(dot, _shuffle(builder, dot, dot, [i ^ gap for i in range(LANES)]))
+        ratio = builder.fdiv(_spread(builder, count), dot)
+        with cgutils.for_range(builder, blocks) as loop:
+            here, there = places(loop.index)
+            step = builder.fmul(ratio, arrays.load(2, there), flags=_FUSE)
+            arrays.store(5, here, builder.fadd(arrays.load(5, here), step, flags=_FUSE))
+        return context.get_dummy_value()
+
+    index = types.int64
+    return types.void(own, index, other, index, types.float32, out, index), generate
 
 
 @intrinsic

@@ -1,23 +1,27 @@
 """A start that depends on the counts alone: their non-negative factorisation.
 
 It begins at the positive parts of the singular vectors (NNDSVD; Boutsidis and Gallopoulos, 2008),
-and goes on by hierarchical alternating least squares (HALS; Cichocki and Phan, 2009).
+and goes on by hierarchical alternating least squares (HALS; Cichocki and Phan, 2009). On a
+large corpus, EM for the topic model itself (Hofmann, 1999) takes it further.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from dmrformula._kernels.factors import Singles, descend, draw_topics, multiply
+from dmrformula._kernels.factors import Singles, descend, draw_topics, mixture_gradient
 from dmrformula._models.partition import Partition
-from dmrformula._models.tokens import draw_seed
+from dmrformula._models.tokens import draw_seed, padded_width
 from dmrformula._parallel import Threads
 
 _POWER_ITERATIONS, _SPARE_VECTORS, _ROUNDS = 5, 12, 30
 _SMOOTHING = 0.02  # of a factor's mean, so that no topic is ruled out
-_ENTRIES_PER_BLOCK = 50_000
+_ENTRIES_PER_BLOCK = 200_000
+_EM_ROUNDS, _MOMENTUM, _ALPHA, _BETA = 40, 0.8, 0.1, 0.05
+_TINY = np.float32(1e-20)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +46,10 @@ class _Rows:
     """A sparse matrix whose rows are shared out among threads."""
 
     def __init__(self, matrix: sparse.csr_array, threads: Threads) -> None:
-        self.starts, self.threads = matrix.indptr.astype(np.int64), threads
-        self.entries = matrix.indices.astype(np.int32, copy=False), matrix.data
-        blocks = min(1 + matrix.nnz // _ENTRIES_PER_BLOCK, 16)
-        cuts = np.searchsorted(self.starts, np.arange(blocks) * matrix.nnz // blocks)
-        self.cuts = [*cuts.tolist(), matrix.shape[0]]
+        self.size, self.threads = matrix.shape[0], threads
+        n = min(1 + matrix.nnz // _ENTRIES_PER_BLOCK, 16)
+        cuts = [*np.searchsorted(matrix.indptr, np.arange(n) * matrix.nnz // n), self.size]
+        self.blocks = [(slice(*ends), matrix[slice(*ends)]) for ends in pairwise(cuts)]
 
     def times(
         self,
@@ -56,19 +59,36 @@ class _Rows:
     ) -> Singles:
         """The product, less what is `explained`. Given this side's `factor`, improve that."""
         dense = np.ascontiguousarray(dense, np.float32)
-        out = np.empty((self.cuts[-1], dense.shape[1]), np.float32)
+        out = np.empty((self.size, dense.shape[1]), np.float32)
         gram = None if factor is None else dense.T @ dense
 
         def work(block: int) -> None:
-            first, last = self.cuts[block : block + 2]
-            multiply(self.starts[first:], *self.entries, dense, out[first:last])
+            rows, matrix = self.blocks[block]
+            out[rows] = matrix @ dense
             if explained is not None:
-                out[first:last] -= explained[first:last]
+                out[rows] -= explained[rows]
             if factor is not None:
-                descend(out[first:last], gram, factor[first:last])
+                descend(out[rows], gram, factor[rows])
 
-        self.threads.map(work, len(self.cuts) - 1)
+        self.threads.map(work, len(self.blocks))
         return out
+
+    def expect(
+        self, factor: Singles, other: Singles, counts: Singles, prior: Singles, momentum: float
+    ) -> None:
+        """A step of EM: renew this side's expected `counts`, and move `factor` past them."""
+
+        def work(block: int) -> None:
+            rows, matrix = self.blocks[block]
+            new = np.zeros_like(factor[rows])
+            csr = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
+            mixture_gradient(*csr, matrix.data, factor[rows], other, new)
+            new *= factor[rows]
+            new += prior[rows]
+            change = new / np.maximum(counts[rows], _TINY)
+            factor[rows], counts[rows] = new * np.exp(momentum * np.log(change + _TINY)), new
+
+        self.threads.map(work, len(self.blocks))
 
 
 def factorize(
@@ -87,6 +107,26 @@ def factorize(
     if keywords is not None and keywords.size:
         return _around_keywords(by_document, by_word, Factors(documents, words), keywords)
     return Factors(_smoothed(documents), _smoothed(words))
+
+
+def refine(counts: sparse.csr_array, start: Factors, threads: Threads) -> Factors:
+    """Move towards the topic model's mode by EM with momentum, far faster than sweeps drift."""
+    sides = _Rows(counts, threads), _Rows(sparse.csr_array(counts.T), threads)
+    n_topics, uses = start.words.shape[1], counts.sum(axis=0)
+    used = (np.arange(padded_width(n_topics)) < n_topics).astype(np.float32)
+    sizes = start.words.sum(axis=0)
+    factors = start.documents * sizes, start.words / sizes
+    documents, words = (np.pad(x, ((0, 0), (0, used.size - n_topics))) for x in factors)
+    alpha = np.broadcast_to(_ALPHA * used, documents.shape)
+    beta = np.outer(_BETA * (1 + uses / uses.mean()) / 2, used)
+    by_document, by_word = documents.copy(), words.copy()
+    for done in range(_EM_ROUNDS):
+        momentum = _MOMENTUM * min(done / 5, 1)
+        sides[0].expect(documents, words, by_document, alpha, momentum)
+        sides[1].expect(words, documents, by_word, beta, momentum)
+        words /= np.maximum(words.sum(axis=0), _TINY)
+    by_word /= np.maximum(by_word.sum(axis=0), _TINY)
+    return Factors(by_document[:, :n_topics], by_word[:, :n_topics])
 
 
 def _around_keywords(
@@ -141,7 +181,7 @@ def _positive_singular_vectors(
     The pairs come from subspace iteration (Halko, Martinsson and Tropp, 2011) on a fixed start.
     Topics beyond the matrix's rank get no weight.
     """
-    n_documents, n_words = by_document.cuts[-1], by_word.cuts[-1]
+    n_documents, n_words = by_document.size, by_word.size
     size = min(rank + _SPARE_VECTORS, n_documents, n_words)
     basis = np.random.default_rng(0).standard_normal((n_words, size), np.float32)
     for _ in range(_POWER_ITERATIONS):

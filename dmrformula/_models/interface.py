@@ -84,8 +84,8 @@ class Sampler(Protocol):
     def open_ended(self) -> bool:
         """Whether the number of topics is to be found. A last one then pools the unused ones."""
 
-    def factorize(self, threads: Threads) -> Factors:
-        """The start that searches share. It depends on the corpus alone."""
+    def factorize(self, threads: Threads, em: bool = False) -> Factors:
+        """The start that searches share. It depends on the corpus alone. `em` refines it."""
 
     def search(
         self,

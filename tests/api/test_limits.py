@@ -91,7 +91,7 @@ def test_import_and_compile_with_nowhere_to_write_a_cache(tmp_path):
 import dmrformula as package
 from dmrformula._kernels.compile import kernel
 from dmrformula._kernels.scalars import exp
-print(package.__file__, round(kernel(exp.py_func)(1.0), 3))
+print(package.__file__, round(kernel(exp)(1.0), 3))
 """
     environment = os.environ | places
     child = subprocess.run(

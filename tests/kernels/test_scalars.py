@@ -1,25 +1,29 @@
+import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from dmrformula._kernels import scalars
-from dmrformula._kernels.dirichlet import count_tables, log_rising, rising_slope
+from dmrformula._kernels import dirichlet, scalars
 
+exp, log, uniform = map(numba.njit, [scalars.exp, scalars.log, scalars.uniform])
+count_tables, log_rising, rising_slope = map(
+    numba.njit, [dirichlet.count_tables, dirichlet.log_rising, dirichlet.rising_slope]
+)
 quick = settings(derandomize=True, deadline=None, max_examples=300, database=None)
 
 
 @quick
 @given(st.floats(-690, 690))
 def test_exp_matches_numpy(x):
-    assert scalars.exp(x) == pytest.approx(np.exp(x), rel=1e-12, abs=0)
+    assert exp(x) == pytest.approx(np.exp(x), rel=1e-12, abs=0)
 
 
 @quick
 @given(st.floats(1e-300, 1e300))
 def test_log_matches_numpy(x):
-    assert scalars.log(x) == pytest.approx(np.log(x), rel=1e-12, abs=1e-15)
+    assert log(x) == pytest.approx(np.log(x), rel=1e-12, abs=1e-15)
 
 
 @quick
@@ -38,7 +42,7 @@ def test_rising_factorials_hold_for_huge_counts():
 
 
 def test_uniforms_are_uniform_and_uncorrelated():
-    draws = np.array([scalars.uniform(7, position) for position in range(20_000)])
+    draws = np.array([uniform(7, position) for position in range(20_000)])
     assert stats.kstest(draws, "uniform").pvalue > 1e-3
     assert abs(np.corrcoef(draws[1:], draws[:-1])[0, 1]) < 4 / np.sqrt(draws.size)
 

@@ -1,10 +1,12 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize, sparse
 
-from dmrformula._models.factors import _Rows, factorize
+from dmrformula._models.factors import Factors, _Rows, factorize, refine
 from dmrformula._models.matching import match_topics
 from dmrformula._parallel import Threads
 
@@ -27,6 +29,28 @@ def test_factors_find_planted_topics():
     partners = match_topics(topics, words / words.sum(axis=1, keepdims=True))[0]
     for true, found in zip(topics, words[partners], strict=True):
         assert true[np.argsort(-found)[:10]].sum() > 0.5
+
+
+def test_em_ends_where_a_plain_step_of_it_stays():
+    rng = np.random.default_rng(3)
+    topics = rng.dirichlet(np.full(300, 0.05), 11)
+    counts = rng.multinomial(200, rng.dirichlet(np.full(11, 0.2), 3000) @ topics)
+    counts[0] = 0
+    matrix = sparse.csr_array(counts, dtype=np.float32)
+    found = refine(matrix, factorize(matrix, 11, Threads()), Threads())
+    ratios = counts / (found.documents @ found.words.T)
+    expected = found.documents * (ratios @ found.words) + 0.1
+    np.testing.assert_allclose(found.documents, expected, rtol=0.02, atol=0.05)
+    assert match_topics(topics, found.words.T)[1].max() < 0.1
+
+
+def test_em_does_not_depend_on_threads():
+    rng = np.random.default_rng(4)
+    matrix = sparse.csr_array(rng.poisson(1, (2000, 200)), dtype=np.float32)
+    start = Factors(*(rng.random((n, 3), np.float32) for n in matrix.shape))
+    with ThreadPoolExecutor(2) as pool:
+        one, two = (refine(matrix, start, threads) for threads in (Threads(), Threads(2, pool)))
+    np.testing.assert_array_equal(one.words, two.words)
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)

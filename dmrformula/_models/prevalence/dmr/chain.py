@@ -11,7 +11,7 @@ from scipy.special import softmax
 from dmrformula._formula.response import Response
 from dmrformula._kernels.dirichlet import document_scores, mean_shares
 from dmrformula._models.estimates import Floats
-from dmrformula._models.factors import Factors, factorize
+from dmrformula._models.factors import Factors, factorize, refine
 from dmrformula._models.interface import Steps
 from dmrformula._models.matching import common_order
 from dmrformula._models.partition import Partition
@@ -55,8 +55,10 @@ class DMRSampler:
 
     open_ended = False
 
-    def factorize(self, threads: Threads) -> Factors:
-        return factorize(self.partition.counts(), self.n_topics, threads, self.partition.keywords)
+    def factorize(self, threads: Threads, em: bool = False) -> Factors:
+        counts = self.partition.counts()
+        factors = factorize(counts, self.n_topics, threads, self.partition.keywords)
+        return refine(counts, factors, threads) if em else factors
 
     def start(
         self, rng: np.random.Generator, threads: Threads, factors: Factors | None = None
