@@ -152,17 +152,21 @@ def one_corpus(seed: int, tokens: int, name: str, options: argparse.Namespace) -
         effects = STRENGTH[family] * EFFECTS[: len(phi)]
         data["y"] = draw_outcome(rng, family, theta @ effects)
         start = time.process_time()
-        ours = fit.regress("y ~ topics + x", data, family=family).tidy().set_index("term")
+        cell = {"case": name, "tokens": tokens, "family": family, "corpus": seed}
+        try:
+            ours = fit.regress("y ~ topics + x", data, family=family).tidy().set_index("term")
+        except ValueError:
+            records.append(cell | {"method": "regress", "refused %": 100})
+            continue
         # Later regressions with the same controls use the first one's shares.
         share = np.nan if records else (time.process_time() - start) / seconds
         for method, table in {
             "regress": ours,
             "export": exported(fit, data, family, ["x"]),
         }.items():
-            cell = {"case": name, "tokens": tokens, "method": method, "family": family}
             measures = against_truth(table.loc[names], theta, effects)
             measures["time / fit"] = share if method == "regress" else np.nan
-            records.append(cell | {"corpus": seed} | measures)
+            records.append(cell | {"method": method, "refused %": 0} | measures)
     return records
 
 

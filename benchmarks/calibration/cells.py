@@ -66,6 +66,7 @@ CELLS = {
     "length-by-topic": _simulated(18, documents=600, lengths=corpora.at_length_on_one_topic),
     "length-by-group": _simulated(19, documents=400, lengths=corpora.at_length_if_treated),
     "short": replace(_simulated(25, documents=3000, tokens=8, topics=10, words=1000), repeats=20),
+    "large": _simulated(26, documents=4000, tokens=180, topics=15, words=1000),
     "weights": _simulated(20, documents=800, tokens=10, weighted=True),
     "copies": _simulated(21, documents=150, tokens=40, copies=8),
     "survey": _simulated(22, documents=900, clusters=90, strata=15, weighted=True).using(
@@ -82,7 +83,7 @@ CELLS = {
 }
 _REPEATS = {
     8: "many-topics-symmetric",
-    16: "many-topics authors random-effects-dcnt",
+    16: "many-topics large authors random-effects-dcnt",
     24: "long clustered six-clusters partial-overlap nested logistic-normal-dcnt keywords merged "
     "sotu",
     60: "gadarian poliblog",

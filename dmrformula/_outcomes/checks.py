@@ -14,6 +14,8 @@ from dmrformula._outcomes.families import check_outcome, choose_family
 from dmrformula._statistics.groups import Groups, is_nested
 from dmrformula._statistics.least_squares import orthonormalize, spans
 
+_MOST_PRIOR_WEIGHT = 0.1  # with `content`
+
 
 def read_joint_formula(
     formula: str,
@@ -66,6 +68,17 @@ def check_formula(parts: OutcomeFormula, data: ModelFrame, documents: NDArray[np
         f"{cause}, so it has leaked into the topics, which would seem to predict it even if they "
         "did not. Fit the topics again without it."
     )
+
+
+def check_wording(data: ModelFrame, prior_weight: float) -> None:
+    """With so little text, topics that are worded by level are blurred, and slopes far too flat."""
+    if data.content is not None and prior_weight > _MOST_PRIOR_WEIGHT:
+        raise ValueError(
+            f"There is too little text to tell the topics from the wording of each "
+            f"`{data.content.name}`: the prior makes up {prior_weight:.0%} of a topic, and above "
+            f"{_MOST_PRIOR_WEIGHT:.0%} an outcome's coefficients come out too small. Fit fewer "
+            "topics, or more documents."
+        )
 
 
 def check_held_out(data: ModelFrame, groups: Groups, documents: NDArray[np.intp]) -> None:

@@ -18,7 +18,7 @@ from dmrformula._formula.report import Report
 from dmrformula._messages import count, listing
 from dmrformula._models.estimates import Estimates, Floats
 from dmrformula._new_data.encoding import read_text
-from dmrformula._outcomes.checks import check_formula, check_held_out
+from dmrformula._outcomes.checks import check_formula, check_held_out, check_wording
 from dmrformula._outcomes.families import Family, choose_family
 from dmrformula._outcomes.glm import Solution, solve
 from dmrformula._outcomes.matching import Matched, match_rows
@@ -156,12 +156,14 @@ def _estimate(
 ) -> OutcomeRegression:
     rows, report, family = parts.rows, Report(parts.rows.index), choose_family(parts.family)
     y, documents = parts.outcome.values[rows.kept], matched.documents[rows.kept]
+    prior_weight = _prior_weight(fit)
+    check_wording(fit.data, prior_weight)
     shares = choose_shares(fit, parts.controls, matched.table, documents, report)
     sizes = np.average(shares.mean, axis=0, weights=weights)
     layout = lay_out(parts, fit.topic_names, fit.estimates.n_named, sizes)
     some = shares.draws[:: max(len(shares.draws) // _DRAWS, 1)]
     predictors = layout.bind(rows.design, shares.mean, some)
-    solution = solve(family, y, predictors, shares.joint_draws, weights, groups, _prior_weight(fit))
+    solution = solve(family, y, predictors, shares.joint_draws, weights, groups, prior_weight)
     _caution(family, y, groups, layout, solution, report)
     if fit.outcome is not None:
         report.note(

@@ -195,6 +195,12 @@ def test_a_topics_error_grows_by_the_priors_weight_and_a_controls_does_not(brief
     assert added["x"] == pytest.approx(0, abs=1e-10)
 
 
+def test_topics_worded_by_level_that_rest_on_their_prior_are_refused(brief):
+    fit = fit_named("text ~ x", brief[0].iloc[:300], content="party", prior=Prior(beta=10.0))
+    with pytest.raises(ValueError, match="wording of each `party`: the prior makes up 19%"):
+        fit.regress("gaussian ~ topics + x")
+
+
 def test_six_tokens_give_a_control_no_credit_whatever_the_fit_kept(tmp_path):
     data, theta, _ = outcomes.simulate(np.random.default_rng(0), 6, small=True)
     data = data.assign(y=theta[:, 1], g=np.arange(len(data)) // 2 % 2 == 0)
