@@ -57,7 +57,8 @@ def fitted_documents(fit: Fit) -> Documents:
 
 
 def measured_documents(study: MeasuredCorpus) -> Documents:
-    table, columns = study.table, list(study.table.fixed.text_columns)
+    fit, table, measures = study.source.fit, study.source.table, study.measures
+    columns = list(table.fixed.text_columns)
     local = isinstance(table, PandasTable)
 
     def shares() -> Floats:
@@ -74,7 +75,7 @@ def measured_documents(study: MeasuredCorpus) -> Documents:
         text, at = table.frame[columns], study.rows[rows]
         return display_texts(text.iloc[at] if local else _fetch(text, at))
 
-    return Documents(study.fit, study.measures.data, study.measures.lengths, shares, corpus, texts)
+    return Documents(fit, measures.data, measures.lengths, shares, corpus, texts)
 
 
 def _fetch(frame: "pd.DataFrame", rows: NDArray[np.intp]) -> pd.DataFrame:

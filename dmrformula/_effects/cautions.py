@@ -23,10 +23,11 @@ _FEW_DF, _MOST_NAMED = 10, 3
 def weighting_note(measures: Measures) -> str:
     lengths = measures.lengths[measures.is_read]
     note = "Effects come from share regression, in which documents count equally"
-    if lengths.min() == lengths.max():
+    longest = int((lengths if measures.cells is None else measures.cells.longest).max())
+    if lengths.min() == longest:
         return f"{note}."
     return (
-        f"{note}, from {lengths.min():,} to {count(int(lengths.max()), 'token')}; "
+        f"{note}, from {lengths.min():,} to {count(longest, 'token')}; "
         f"avg_comparisons(weights={LENGTHS!r}) weights them by length."
     )
 
@@ -104,14 +105,15 @@ def _subjects(questions: list[Question], rows: Mask) -> str:
 def _unusual(data: ModelFrame, population: Population, document: int) -> str:
     """The row, and the column of the data that gives it the most leverage."""
     design, row = data.design, f"the row with index {listing(data.index[[document]].tolist())}"
-    leverages = {"": population.mass[document] / population.mass.sum()}
+    leverages, n = {"": population.mass[document] / population.mass.sum()}, data.counts
     for term in (term for term in design.terms if len(term.variables) == 1):
         if term.wide:
             columns = design.wide[:, term.start - design.n_dense : term.stop - design.n_dense]
-            own = columns[[document]].power(2) @ (1 / np.maximum(columns.power(2).sum(axis=0), 1))
+            own = columns[[document]].power(2) @ (1 / np.maximum(n @ columns.power(2), 1))
         else:
             x = design.dense[:, term.start : term.stop]
-            own = np.square(orthonormalize(x - x.mean(axis=0))[0][document])
+            x = (x - np.average(x, 0, n)) * np.sqrt(n)[:, None]
+            own = np.square(orthonormalize(x)[0][document])
         leverages[term.variables[0]] = max(own.sum(), leverages.get(term.variables[0], 0))
     if name := max(leverages, key=leverages.__getitem__):
         return f"{row}, where `{name}` is {show(data.frame[name].iloc[document])}"

@@ -20,6 +20,8 @@ _HIGH_LEVERAGE = 0.2
 class TopicErrors:
     """`gaps` are the topic's `scores` less their predictions, and `fitted` the logit's shares.
 
+    `within` is the variance of the scores that a row stands for.
+
     Attributes
     ----------
     outcomes, residuals : (rows, 1)
@@ -36,6 +38,7 @@ class TopicErrors:
         scores: Floats,
         fitted: Floats,
         gaps: Floats,
+        within: Floats,
         dependence: Dependence,
         draws: ShareDraws | None,
         sample: CodedSample | None,
@@ -43,7 +46,10 @@ class TopicErrors:
         self.problem, self.draws, self._gaps = problem, draws, gaps
         self._scores, self._groups = scores, dependence.groups
         self._fitted, self._sample = fitted, sample
-        self._sandwich = Sandwich(problem.hat, dependence)
+        self.within, self._units = within, [*dependence.ways, dependence.documents][0]
+        self._sandwich = Sandwich(
+            problem.hat, dependence, problem.outcomes(within[:, None] ** 0.5) ** 2
+        )
         working = scores - fitted + logit(fitted) * fitted * (1 - fitted)
         self.outcomes = problem.outcomes(working[:, None])
         self.residuals = problem.residuals(gaps)[:, None]
@@ -117,12 +123,12 @@ class TopicErrors:
         A few documents or clusters that all lack a topic leave no residual, yet are no certainty.
         This is what one typical residual among them would give, as in the rule of three.
         """
-        squares, ways = np.square(weights), self._groups.ways()
-        pooled = squares.sum(axis=0) * np.average(self._gaps**2, weights=self.problem.x.weights)
-        if ways:
-            pooled *= moulton_factor(weights, self._gaps[:, None], self._groups)[:, 0]
-            squares = sum_by(ways[0]) @ squares
-        return pooled * ratio(np.square(squares).sum(axis=0), squares.sum(axis=0) ** 2, 0.0)
+        x, units = self.problem.x, self._units
+        each, within = weights / x.counts[:, None], self.within[:, None]
+        squares = units.sums @ (weights * each)
+        pooled = np.average(self._gaps**2 + self.within, weights=x.weights)
+        pooled *= moulton_factor(each, self._gaps[:, None], self._groups, within)[:, 0]
+        return pooled * ratio((1 / units.repeats) @ np.square(squares), squares.sum(axis=0), 0.0)
 
     def of_topics(self, estimates: Floats, noise: Floats) -> tuple[Floats, Floats]:
         """What not knowing the topics adds: the spread of `estimates` over draws, less `noise`."""

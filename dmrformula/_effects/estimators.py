@@ -74,11 +74,12 @@ class Estimator:
         return ShareRegression(
             given.data.design,
             given.scores,
-            weights / weights.mean(),
+            weights / np.average(weights, weights=given.data.counts),
             given.data.groups,
             given.draws,
             given.merged_into,
             given.sample,
+            given.cells,
         )
 
     def regression(self, weights: Floats | None = None) -> ShareRegression:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from dmrformula._effects.measures import Cells
 from dmrformula._effects.regressors import Regressors, WideBlock
 from dmrformula._statistics.least_squares import Floats, conjugate_gradients
 
@@ -65,25 +66,31 @@ def fit_apart(x: Regressors, scores: Floats, start: Floats) -> Logit:
     return Logit(coef @ [1, -1], step @ [1, -1], fitted[..., 0], penalties[..., 0])
 
 
-def fit_scores(x: Regressors, scores: Floats, start: Floats | None = None) -> Logit:
+def fit_scores(
+    x: Regressors, scores: Floats, start: Floats | None = None, cells: Cells | None = None
+) -> Logit:
     """Valid shares to `start` from are overwritten. By default they are the nearest."""
-    shares = nearest_shares(scores) if start is None else start
+    if cells is None:
+        shares = nearest_shares(scores) if start is None else start
+        distance = np.abs(scores - shares).sum(axis=1)
+    else:
+        shares, distance = cells.nearest.copy(), cells.distance
+    each = x.counts / x.counts.sum()
     # Where scores go below zero, fitted shares must keep off it, or the step would be unstable.
-    pull = min(np.abs(scores - shares).sum(axis=1).mean(), _MOST_PULL)
-    shares += pull * np.maximum(shares.mean(axis=0), 1e-4) + _LEAST_SHARE
+    shares += min(each @ distance, _MOST_PULL) * np.maximum(each @ shares, 1e-4) + _LEAST_SHARE
     shares /= shares.sum(axis=1, keepdims=True)
 
     n_topics, fixed = shares.shape[1], np.flatnonzero(~x.penalized)
     coef = np.zeros((x.rank + len(x.penalized), n_topics))
-    coef[: x.rank] = np.outer(x.weights @ x.dense, np.log(shares.mean(axis=0)))
+    coef[: x.rank] = np.outer(x.weights @ x.dense, np.log(each @ shares))
     own = np.concatenate([np.arange(x.rank), x.rank + fixed])
     penalties = np.zeros((len(x.penalized), n_topics))
     likelihood = _QuasiLikelihood(x, x.wide[:, fixed], penalties[fixed])
     coef[own], fitted = likelihood.maximize(shares, coef[own])
     if x.penalized.any():
-        penalties = _penalties(x, fitted, scores)
+        penalties = _penalties(x, fitted, scores, cells.variances if cells else 0.0)
         # A topic's log-odds move with the other topics' coefficients too.
-        mean = fitted.mean(axis=0)
+        mean = each @ fitted
         others = (mean @ mean - mean**2) / (1 - mean) ** 2
         likelihood = _QuasiLikelihood(x, x.wide, penalties * (1 + others))
         coef, fitted = likelihood.maximize(shares, coef)
@@ -154,17 +161,17 @@ class _QuasiLikelihood:
         return coef, p
 
 
-def _penalties(x: Regressors, fitted: Floats, scores: Floats) -> Floats:
+def _penalties(x: Regressors, fitted: Floats, scores: Floats, spread: Floats | float) -> Floats:
     """The dispersion within levels over the variance between them, for each term and topic."""
     weights, blocks = x.weights[:, None], [b for b in x.blocks if b.term.prior != "fixed"]
     variance = np.maximum(fitted * (1 - fitted), _LEAST_SHARE)
-    residuals = weights * (scores - fitted)
-    sums = np.square(x.wide.T @ residuals)
-    total = np.maximum(np.square(residuals).sum(axis=0) / (x.weights**2 @ variance), _LEAST_SHARE)
-    between = [_level_variance(b, sums[b.columns], weights, variance, total) for b in blocks]
+    sums, n = np.square(x.wide.T @ (weights * (scores - fitted))), x.counts
+    mass = x.weights**2 / n
+    total = np.maximum(mass @ ((scores - fitted) ** 2 + spread) / (mass @ variance), _LEAST_SHARE)
+    between = [_level_variance(b, sums[b.columns], x, variance, total) for b in blocks]
     within = total.copy()
     for block, own in zip(blocks, between, strict=True):
-        within -= own * (block.matrix.power(2).sum(axis=1) @ variance**2) / variance.sum(axis=0)
+        within -= own * (n * block.matrix.power(2).sum(axis=1) @ variance**2) / (n @ variance)
     penalties = np.zeros_like(sums)
     for block, own in zip(blocks, between, strict=True):
         penalties[block.columns] = np.maximum(within, total / 10) / np.log1p(own)
@@ -172,21 +179,21 @@ def _penalties(x: Regressors, fitted: Floats, scores: Floats) -> Floats:
 
 
 def _level_variance(
-    block: WideBlock, sums: Floats, weights: Floats, variance: Floats, dispersion: Floats
+    block: WideBlock, sums: Floats, x: Regressors, variance: Floats, dispersion: Floats
 ) -> Floats:
     """Its posterior mean on the logit scale, from the squared `sums` of each level's residuals.
 
     The standard deviation is half-normal. Maximum likelihood would often give zero.
     """
-    squares = block.matrix.power(2)
-    shared = np.flatnonzero((squares > 0).sum(axis=0) > 1)
+    squares, n, weights = block.matrix.power(2), x.counts, x.weights[:, None]
+    shared = np.flatnonzero(n @ (squares > 0) > 1)
     own = squares[:, shared].T
-    alone = dispersion * (own @ (weights**2 * variance)) + 1e-300
-    pairs = (own @ (weights * variance)) ** 2 - own.power(2) @ (weights * variance) ** 2
+    alone = dispersion * (own @ (weights**2 / n[:, None] * variance)) + 1e-300
+    pairs = (own @ (weights * variance)) ** 2 - own.power(2) / n @ (weights * variance) ** 2
     # Two documents that share one label of a list often share others too.
     each = squares.sum(axis=1)
-    through_all = (block.matrix.T @ block.matrix).power(2).sum() - each @ each
-    through_one = np.square(squares.sum(axis=0)).sum() - squares.power(2).sum()
+    through_all = (block.matrix.T * n @ block.matrix).power(2).sum() - n @ each**2
+    through_one = np.square(n @ squares).sum() - (n @ squares.power(2)).sum()
     pairs = np.maximum(pairs, 0) * max(through_all / max(through_one, 1e-300), 1)
     log_density = np.empty((len(dispersion), len(_SPREADS)))
     for position, spread in enumerate(_SPREADS):

@@ -8,7 +8,6 @@ from dmrformula._coefficients.inference import coefficient_inference
 from dmrformula._engine.fit import Fit
 from dmrformula._formula import ModelFrame
 from dmrformula._formula.labels import tidy
-from dmrformula._formula.report import Report
 from dmrformula._formula.syntax import quote
 from dmrformula._messages import count, listing
 
@@ -38,9 +37,9 @@ def describe_clusters(fit: Fit) -> tuple[str, ...]:
 def describe_copies(data: ModelFrame) -> list[str]:
     if (copies := data.groups.copies) is None:
         return []
-    sizes = np.bincount(copies)
+    sizes = np.bincount(copies, data.counts) / data.groups.repeats(copies)
     return [
-        f"{Report(data.index).rows(sizes[copies] > 1)} are copies of "
+        f"{data.report().rows(sizes[copies] > 1)} are copies of "
         f"{count(int((sizes > 1).sum()), 'text')}. Every row counts in the effects, but a text is "
         "one observation for their errors and for the topics. The coefficients too count it once, "
         "with the covariates of one copy."

@@ -14,13 +14,13 @@ from dmrformula._effects.estimators import distinct_rows
 from dmrformula._effects.fractional_logit import nearest_shares, softmax
 from dmrformula._effects.measures import Measures
 from dmrformula._effects.share_regression import ShareRegression
-from dmrformula._formula import Design, Variable
+from dmrformula._formula import Design, ModelFrame, Variable
 from dmrformula._formula.lists import as_series, indicators
 from dmrformula._formula.syntax import quote
 from dmrformula._messages import listing
 from dmrformula._new_data.candidates import columns_using, only, with_levels
 from dmrformula._statistics.intervals import Inference, adjust_p_values, check_alpha
-from dmrformula._statistics.least_squares import Floats, sum_by
+from dmrformula._statistics.least_squares import Codes, Floats, sum_by
 from dmrformula._statistics.sandwich import moulton_factor, satterthwaite
 
 # The error that sharing probes causes falls with the root of levels times probes.
@@ -52,7 +52,7 @@ def group_effects(
     first, codes = distinct_rows(data.frame.drop(columns=name))
     rest, mass = (
         only(data.design.take(first.astype(np.intp)), ~own),
-        np.bincount(codes) / len(codes),
+        np.bincount(codes, data.counts) / data.counts.sum(),
     )
     typical = np.concatenate([mass @ rest.dense, mass @ rest.wide])
     _require_estimable(regression, levels, name)
@@ -74,7 +74,7 @@ def group_effects(
     topics = list(range(shares.shape[1])) if topics is None else topics
     errors = np.full((2, len(topics), len(shares)), np.nan)
     if measures.has_errors:
-        contrasts = _Contrasts(levels.matrix(), typical, members, data.design)
+        contrasts = _Contrasts(levels.matrix(), typical, members, data)
         for position, k in enumerate(topics):
             errors[:, position] = contrasts.errors(regression, k, slopes[:, [k]])
     average = estimates.mean(axis=0)[topics, None]
@@ -84,7 +84,7 @@ def group_effects(
     labels = {
         "topic": pd.Index(measures.names)[topics].repeat(len(shares)),
         "level": list(variable.levels) * len(topics),
-        "n_documents": np.tile(members.sum(axis=0).astype(int), len(topics)),
+        "n_documents": np.tile((data.counts @ members).astype(int), len(topics)),
     }
     return pd.DataFrame(labels | {column: values.ravel() for column, values in numbers.items()})
 
@@ -131,10 +131,10 @@ class _Contrasts:
         levels: sparse.csr_array,
         typical: Floats,
         members: sparse.csr_array,
-        design: Design,
+        data: ModelFrame,
     ) -> None:
         self._levels, self._typical, self._members = levels, typical, members
-        self._probes = _probes(members, design.wide)
+        self._probes = _probes(members, data.design.wide, data.counts)
 
     def errors(self, regression: ShareRegression, topic: int, slopes: Floats) -> Floats:
         """Standard errors and degrees of freedom, (2, L). A level's share has these `slopes`."""
@@ -157,14 +157,17 @@ class _Contrasts:
             own[rows] = influence[rows]
             return np.maximum((estimates(own) * self._probes).sum(axis=1), 0)
 
-        of_documents, df = squares(documents), max((1 - problem.hat.leverage[documents]).sum(), 1)
+        n, groups = problem.x.counts, regression.groups
+        of_documents, df = squares(documents), max(n @ (1 - problem.hat.leverage[documents]), 1)
         parts = [(errors.dispersion * of_documents, np.full_like(of_documents, df))]
         for rows, (variance, df) in zip(problem.spans, errors.levels, strict=True):
             parts.append((variance * squares(rows), np.full_like(of_documents, df)))
         total, total_df = satterthwaite(parts)
-        total *= moulton_factor(self._members, errors.residuals[documents], regression.groups)[:, 0]
-        for clusters in regression.groups.ways():
-            total_df = np.minimum(total_df, clusters.max())
+        residuals = errors.residuals[documents] / np.sqrt(n)[:, None]
+        within = errors.within * problem.scale**2 / n
+        total *= moulton_factor(self._members, residuals, groups, within[:, None])[:, 0]
+        for clusters in groups.ways():
+            total_df = np.minimum(total_df, groups.n_units(clusters) - 1)
         if (draws := errors.draws) is not None:
             shares = np.concatenate(draws.shares)
             drawn = estimates(problem.outcomes((shares - shares.mean(axis=0)).T)).T
@@ -177,7 +180,7 @@ class _Contrasts:
         return np.array([np.sqrt(total), total_df])
 
 
-def _probes(members: sparse.csr_array, wide: sparse.csr_array) -> Floats:
+def _probes(members: sparse.csr_array, wide: sparse.csr_array, counts: Codes) -> Floats:
     """Signs (L, n) that read the diagonal of the levels' covariance from n of its products.
 
     Levels must share a probe if there are many. Each joins the one with which it is least
@@ -187,7 +190,7 @@ def _probes(members: sparse.csr_array, wide: sparse.csr_array) -> Floats:
     places, n_probes = np.arange(n_levels), max(_PROBE_CELLS // n_levels, _LEAST_PROBES)
     if n_levels > n_probes:
         overlaps = sparse.csr_array(
-            (members.T @ abs(wide)).power(2) / (1 + wide.power(2).sum(axis=0))
+            (members.T * counts @ abs(wide)).power(2) / (1 + counts @ wide.power(2))
         )
         step = max(_BLOCK_CELLS // n_levels, 1)
         for start in range(0, n_levels, step):

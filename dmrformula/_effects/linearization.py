@@ -38,7 +38,8 @@ class Linearization:
         self._whitener = np.linalg.inv(np.linalg.cholesky(dense.T @ dense)).T
         terms = [WideTerm(b.columns, b.term.categorical, b.term.prior == "fixed") for b in x.blocks]
         basis = dense @ self._whitener
-        self.hat = HatMatrix(basis, x.weights, roots, wide, self._solver.diagonal, terms)
+        given = x.weights / x.counts, x.counts, roots, wide, self._solver.diagonal, terms
+        self.hat = HatMatrix(basis, *given)
         starts = self.n_documents + np.concatenate([[0], np.cumsum(x.penalized)])
         self.spans = [
             slice(starts[block.columns.start], starts[block.columns.stop])

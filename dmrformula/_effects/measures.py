@@ -30,6 +30,28 @@ class ShareDraws:
 
 
 @dataclass(frozen=True, eq=False)
+class Cells:
+    """Where a row stands for several documents: what their mean score does not tell.
+
+    Attributes
+    ----------
+    variances, merged_variances : (D, fitted topics), (D, K)
+        Those of their scores.
+    nearest, distance : (D, fitted topics), (D,)
+        The mean of their nearest valid shares, and of their distances from those.
+    longest, tokens
+        Their largest and total numbers of words.
+    """
+
+    variances: Floats
+    merged_variances: Floats
+    nearest: Floats
+    distance: Floats
+    longest: NDArray[np.int64]
+    tokens: NDArray[np.int64]
+
+
+@dataclass(frozen=True, eq=False)
 class Measures:
     """Documents' covariates and groups, with unbiased scores of their topic shares.
 
@@ -51,6 +73,8 @@ class Measures:
     sample
         For human codes in place of topics. These can overlap, so rows need not sum to one, and a
         document without tokens has them too.
+    cells
+        If a row stands for several documents. It then has their mean score and least length.
     """
 
     data: ModelFrame
@@ -62,6 +86,7 @@ class Measures:
     has_errors: bool = True
     landmark_counts: NDArray[np.int64] | int = field(default=0, kw_only=True)
     sample: CodedSample | None = field(default=None, kw_only=True)
+    cells: Cells | None = field(default=None, kw_only=True)
 
     @property
     def is_read(self) -> NDArray[np.bool_]:

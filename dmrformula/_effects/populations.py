@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from dmrformula._formula import ModelFrame
 from dmrformula._formula.columns import find_missing, read_column
-from dmrformula._formula.report import Report
 from dmrformula._messages import count, listing
 from dmrformula._models.estimates import Floats
 
@@ -31,15 +30,18 @@ class Population:
         Each document's group.
     weights
         With a mean of one; None if they are all equal.
+    counts
+        The documents that each row stands for.
     """
 
     groups: pd.DataFrame
     codes: NDArray[np.intp]
     weights: Floats | None
+    counts: NDArray[np.integer]
 
     @cached_property
     def mass(self) -> Floats:
-        return np.ones(len(self.codes)) if self.weights is None else self.weights
+        return self.counts * (1.0 if self.weights is None else self.weights)
 
     @cached_property
     def members(self) -> list[NDArray[np.intp]]:
@@ -52,17 +54,21 @@ class Population:
         return np.bincount(self.codes, self.mass * chosen) / np.bincount(self.codes, self.mass)
 
 
-def choose_population(
-    data: ModelFrame, lengths: NDArray[np.int64], by: Any, weights: Any, gridded: Collection[str]
-) -> Population:
-    """Read `by` and `weights`. The grid's columns already have a result for each value."""
+def group_names(by: Any) -> list[str]:
     given = [] if by is None else list(by) if isinstance(by, list | tuple | Mapping) else [by]
     if not all(isinstance(name, str) for name in given):
         raise TypeError(
             "by must be a column's name, a list of names, or a dict from names to values, not "
             f"{type(by).__name__}."
         )
-    names = [name for name in dict.fromkeys(given) if name not in gridded]
+    return list(dict.fromkeys(given))
+
+
+def choose_population(
+    data: ModelFrame, lengths: NDArray[np.int64], by: Any, weights: Any, gridded: Collection[str]
+) -> Population:
+    """Read `by` and `weights`. The grid's columns already have a result for each value."""
+    names = [name for name in group_names(by) if name not in gridded]
     scaled, n = read_weights(data, lengths, weights), len(data.index)
     groups, codes = pd.DataFrame(index=range(1)), np.zeros(n, np.intp)
     if names:
@@ -79,7 +85,7 @@ def choose_population(
     if not totals.all():
         empty = groups[totals == 0].iloc[0].to_dict()
         raise ValueError(f"Every weight is zero in the group {empty}, so it has no average.")
-    return Population(groups, codes, scaled)
+    return Population(groups, codes, scaled, data.counts)
 
 
 def _labels(data: ModelFrame, name: str) -> pd.Series:
@@ -87,10 +93,10 @@ def _labels(data: ModelFrame, name: str) -> pd.Series:
     values = data_column(data, name, "by")
     if name in data.frame or values.dtype.kind not in "OU":
         return values
-    report, present = Report(data.index), ~find_missing(values, blanks=True)
+    report, present = data.report(), ~find_missing(values, blanks=True)
     if not all(isinstance(label, str) for label in values[present].unique()):
         return values
-    cleaned = read_column(name, values[present].reset_index(drop=True), report)
+    cleaned = read_column(name, values[present].reset_index(drop=True), report.take(present))
     report.deliver()
     return cleaned.astype(values.dtype).set_axis(values.index[present]).reindex(values.index)
 
@@ -140,7 +146,7 @@ def read_weights(data: ModelFrame, lengths: NDArray[np.int64], weights: Any) -> 
         raise TypeError("weights must be numbers; convert them with pd.to_numeric.") from None
     if (bad := ~(np.isfinite(values) & (values >= 0))).any():
         raise ValueError(
-            f"weights is missing, negative or infinite in {count(int(bad.sum()), 'row')} "
+            f"weights is missing, negative or infinite in {count(data.counts @ bad, 'row')} "
             f"({listing(index[bad], 3)}). To leave a row out, give it the weight 0."
         )
     if not values.any():

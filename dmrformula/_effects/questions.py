@@ -239,9 +239,8 @@ def _pairs(data: ModelFrame, name: str, values: Any) -> Iterator[tuple[str, Any,
     elif values is None:
         pairs = _default_pairs(data, name)
     elif keyword in ("sd", "iqr"):
-        column = data.frame[name]
-        centre, half = column.mean(), column.std() / 2
-        ends = _quartiles(column) if keyword == "iqr" else (centre - half, centre + half)
+        varies = variable.low < variable.high
+        ends = _around_mean(data, name) if keyword == "sd" and varies else _quartiles(data, name)
         pairs = [(checked_value(variable, ends[0]), checked_value(variable, ends[1]))]
     else:
         contrast, size = _step(variable, values)
@@ -271,14 +270,26 @@ def _all_pairs(name: str, levels: list[Any]) -> list[tuple[Any, Any]]:
     return pairs or [(levels[0], levels[0])]
 
 
-def _quartiles(column: pd.Series) -> tuple[Any, Any]:
-    low, high = column.quantile([0.25, 0.75], interpolation="nearest").tolist()
+def _quartiles(data: ModelFrame, name: str) -> tuple[Any, Any]:
+    """The values of the documents that are nearest to them."""
+    column = data.frame[name].sort_values()
+    ends = np.cumsum(data.counts[column.index])
+    places = np.round(np.array([0.25, 0.75]) * (ends[-1] - 1))
+    low, high = column.iloc[ends.searchsorted(places, "right")].tolist()
     return low, high
+
+
+def _around_mean(data: ModelFrame, name: str) -> tuple[Any, Any]:
+    """Half a standard deviation to each side, of numbers or of dates."""
+    low, span = (variable := data.encoder.variables[name]).low, variable.high - variable.low
+    places = ((data.frame[name] - low) / span).to_numpy(np.float64)
+    mean, sd = np.average(places, weights=data.counts), np.cov(places, fweights=data.counts) ** 0.5
+    return low + span * (mean - sd / 2), low + span * (mean + sd / 2)
 
 
 def _default_pairs(data: ModelFrame, name: str) -> list[tuple[Any, Any]]:
     """The quartiles; if the formula cannot tell those apart, each of its cuts, or the extremes."""
-    variable, (low, high) = data.encoder.variables[name], _quartiles(data.frame[name])
+    variable, (low, high) = data.encoder.variables[name], _quartiles(data, name)
     rows = data.frame.drop_duplicates(name).sort_values(name)
     values = rows[name].tolist()
     # The other columns stay those of one document, so that only this one can make a difference.

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from dmrformula._formula import Design, Term
 from dmrformula._formula.units import wide_scaling
-from dmrformula._statistics.least_squares import Floats, SparseLeastSquares
+from dmrformula._statistics.least_squares import Codes, Floats, SparseLeastSquares
 
 _ALIASED, _UNESTIMABLE = 1e-10, 1e-7
 
@@ -27,6 +27,8 @@ class Regressors:
 
     Attributes
     ----------
+    weights, counts
+        Each row's documents: their total weight, and their number.
     dense : (D, rank)
         What the fixed wide columns leave of the dense ones, made orthonormal under the weights.
     wide : (D, L)
@@ -35,9 +37,10 @@ class Regressors:
         Which of them are shrunk or random.
     """
 
-    def __init__(self, design: Design, weights: Floats | None) -> None:
-        self.weights = np.ones(design.n_rows) if weights is None else weights
-        self._scaling = wide_scaling(design)
+    def __init__(self, design: Design, weights: Floats | None, counts: Codes | None) -> None:
+        self.counts = np.ones(design.n_rows, int) if counts is None else counts
+        self.weights = self.counts * (1.0 if weights is None else weights)
+        self._scaling = wide_scaling(design, counts)
         self.wide = sparse.csr_array(design.wide @ self._scaling)
         self.blocks, self.penalized = [], np.zeros(design.n_wide, bool)
         for term in (term for term in design.terms if term.wide):

@@ -10,7 +10,7 @@ from dmrformula._effects.coding import CodedSample
 from dmrformula._effects.errors import TopicErrors
 from dmrformula._effects.fractional_logit import fit_apart, fit_scores, nearest_shares, softmax
 from dmrformula._effects.linearization import Linearization
-from dmrformula._effects.measures import ShareDraws
+from dmrformula._effects.measures import Cells, ShareDraws
 from dmrformula._effects.regressors import Regressors
 from dmrformula._formula import Design
 from dmrformula._models.estimates import add_up
@@ -59,12 +59,13 @@ class ShareRegression:
         draws: ShareDraws | None = None,
         merged_into: NDArray[np.intp] | None = None,
         sample: CodedSample | None = None,
+        cells: Cells | None = None,
     ) -> None:
-        self.x, self.groups, self._draws = Regressors(design, weights), groups, draws
+        self.x, self.groups, self._draws = Regressors(design, weights, groups.counts), groups, draws
         self._into, self._dependence = merged_into, Dependence(groups, design.n_rows)
-        self._sample = sample
+        self._sample, self._cells = sample, cells
         self.coef, self.step, fitted, penalties = (
-            fit_scores(self.x, scores)
+            fit_scores(self.x, scores, cells=cells)
             if sample is None
             else fit_apart(self.x, scores, sample.start(self.x))
         )
@@ -102,7 +103,8 @@ class ShareRegression:
         """Around the fitted shares, or around those given (D, K)."""
         fitted = np.clip((self._fitted if at is None else at)[:, topic], 1e-12, 1 - 1e-12)
         problem = Linearization(self.x, fitted, self._penalties[:, topic])
-        given = self._scores[:, topic], fitted, self._gaps[:, topic]
+        within = self._cells.merged_variances[:, topic] if self._cells else np.zeros(len(fitted))
+        given = self._scores[:, topic], fitted, self._gaps[:, topic], within
         draws = self._draws and self._draws.of_topic(topic)
         sample = self._sample and self._sample.of_code(topic)
         return TopicErrors(problem, *given, self._dependence, draws, sample)

@@ -22,17 +22,20 @@ _GAP_WIDTH, _GAP_CHANCE = 0.1, 0.01
 class Ranges:
     """Where on a number or date each cell of documents has data."""
 
-    def __init__(self, cells: Codes, values: Floats) -> None:
+    def __init__(self, cells: Codes, values: Floats, counts: Codes) -> None:
+        order = np.argsort(values)
+        everyone, below = values[order], np.r_[0, np.cumsum(counts[order])]
         order = np.lexsort((values, cells))
-        cells, values, everyone = cells[order], values[order], np.sort(values)
+        cells, values = cells[order], values[order]
         self._cells, first, sizes = np.unique(cells, return_index=True, return_counts=True)
         self._low, self._high = values[first], values[first + sizes - 1]
+        totals = np.add.reduceat(counts[order], first)
         wide = np.flatnonzero(
             (np.diff(values) > _GAP_WIDTH * np.ptp(values)) & (np.diff(cells) == 0)
         )
-        low, high, size = values[wide], values[wide + 1], np.repeat(sizes, sizes)[wide]
-        inside = np.searchsorted(everyone, high) - np.searchsorted(everyone, low, "right")
-        real = size * (1 - inside / len(values)) ** size < _GAP_CHANCE
+        low, high, size = values[wide], values[wide + 1], np.repeat(totals, sizes)[wide]
+        inside = below[everyone.searchsorted(high)] - below[everyone.searchsorted(low, "right")]
+        real = size * (1 - inside / below[-1]) ** size < _GAP_CHANCE
         self._gaps = list(zip(cells[wide][real], low[real], high[real], strict=True))
 
     def contain(self, cells: Codes, values: Floats) -> Mask:
@@ -80,7 +83,7 @@ class Support:
             if (groups, number) not in self._ranges:
                 used = self._population.mass > 0
                 observed = self._cells(groups, {})[used], self._values(number, {})[used]
-                self._ranges[groups, number] = Ranges(*observed)
+                self._ranges[groups, number] = Ranges(*observed, self._data.counts[used])
             values = self._cells(groups, changes), self._values(number, changes)
             within &= self._ranges[groups, number].contain(*values)
         return within

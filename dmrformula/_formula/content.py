@@ -30,9 +30,11 @@ def find_levels(fitted: pd.Series, values: pd.Series) -> NDArray[np.intp]:
     return columns.positions_among(columns.levels_of(fitted), values)
 
 
-def code_levels(fitted: pd.Series, frame: pd.DataFrame) -> NDArray[np.intp]:
+def code_levels(
+    fitted: pd.Series, frame: pd.DataFrame, counts: NDArray | None = None
+) -> NDArray[np.intp]:
     """New rows' positions among the `fitted` levels, with a warning for -1: new or missing."""
-    name, report = fitted.name, Report(frame.index)
+    name, report = fitted.name, Report(frame.index, counts)
     if name not in frame.columns:
         raise ValueError(
             f"The new data have no column `{name}`, which chooses each document's wording. Add "

@@ -140,8 +140,8 @@ def learn_coding(expression: Expression, value: Value, declared: bool, report: R
     return _with_contrasts(expression.name, levels, request.contrasts)
 
 
-def is_identifier(levels: Sized, rows: Sized) -> bool:
-    return len(rows) >= 10 and len(levels) > 0.9 * len(rows)
+def is_identifier(levels: Sized, report: Report) -> bool:
+    return (n_rows := int(report.sizes.sum())) >= 10 and len(levels) > 0.9 * n_rows
 
 
 def _learn_levels(
@@ -159,12 +159,12 @@ def _learn_levels(
                 "level, or drop those rows."
             )
     levels = [level for level in offered if level in used]
-    if is_identifier(levels, values):
+    if is_identifier(levels, report):
         raise ValueError(
-            f"`{name}` has {len(levels):,} different values in {len(values):,} rows, so it looks "
-            "like an identifier or free text, not a factor. Remove it from the formula (after a "
-            f"dot, with - {name}). If it is a measurement, use it as a number; if it lists "
-            f"several labels, write multi({name}, sep=';')."
+            f"`{name}` has {len(levels):,} different values in {report.sizes.sum():,} rows, so it "
+            "looks like an identifier or free text, not a factor. Remove it from the formula "
+            f"(after a dot, with - {name}). If it is a measurement, use it as a number; if it "
+            f"lists several labels, write multi({name}, sep=';')."
         )
     if unused := [level for level in offered if level not in used]:
         sentence = f"`{name}` has no rows with {listing(unused)}, so no coefficient for that."

@@ -48,10 +48,10 @@ class GroupColumns(NamedTuple):
     def read(self, raw: Mapping[str, pd.Series], report: Report) -> Groups:
         clusters = tuple(_read("cluster", name, raw[name], report) for name in self.clusters)
         if self.strata is None:
-            return Groups(clusters)
+            return Groups(clusters, counts=report.counts)
         strata = _read("strata", self.strata, raw[self.strata], report)
         _check_strata(strata, clusters, report)
-        return Groups(clusters, strata)
+        return Groups(clusters, strata, counts=report.counts)
 
 
 def with_random_effects(
@@ -104,7 +104,8 @@ def _check_strata(strata: Grouping, clusters: tuple[Grouping, ...], report: Repo
             f"cross, pass cluster=[{name!r}, {strata.name!r}] without `strata`."
         )
     units = min(drawn, key=np.max, default=np.arange(len(strata.codes)))
-    alone = np.bincount(of_groups(strata.codes, units))[strata.codes] == 1
+    sizes = np.bincount(of_groups(strata.codes, units), None if drawn else report.sizes)
+    alone = sizes[strata.codes] == 1
     unit = f"cluster of {listing(x.name for x in clusters)}" if clusters else "document"
     if alone.all():
         raise ValueError(

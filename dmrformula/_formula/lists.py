@@ -90,7 +90,7 @@ def learn_levels(name: str, cells: pd.Series, min_count: int, report: Report) ->
     """The labels that at least `min_count` rows have, sorted."""
     found = sorted_labels(name, cells)
     matrix, _ = indicators(cells, {label: i for i, label in enumerate(found)})
-    counts = np.bincount(matrix.indices, minlength=len(found))
+    counts = (report.sizes @ matrix).astype(int)
     levels = tuple(label for label, n in zip(found, counts, strict=True) if n >= min_count)
     if not found:
         raise ValueError(f"Every list in `{name}` is empty; remove it from the formula.")

@@ -62,6 +62,14 @@ class ModelFrame:
     content: pd.Series | None = field(default=None, kw_only=True)
     response: Response | None = field(default=None, kw_only=True)
 
+    @property
+    def counts(self) -> NDArray[np.integer]:
+        """The documents that each row stands for."""
+        return self.report().sizes
+
+    def report(self) -> Report:
+        return Report(self.index, self.groups.counts)
+
     def all_groups(self, but: str | None = None) -> Groups:
         """With the levels of random effects as clusters too, `but` those of one column."""
         return with_random_effects(self.groups, self.design, self.frame, but)
@@ -110,11 +118,13 @@ def prepare(
     quiet: bool = False,
     like: Encoder | None = None,
     regression: Parsed | None = None,
+    counts: NDArray[np.integer] | None = None,
 ) -> Prepared:
     """Choose the rows, learn the encoding and build the design. `quiet` gives no notes.
 
     `like` is a fitted encoder of this formula, whose terms, context and limits then apply.
     `regression` has the terms of a formula whose left side is an outcome.
+    `counts` say how many equal rows each stands for.
     """
     if not isinstance(missing, str) or missing not in ("drop", "raise"):
         raise ValueError(f"`missing` must be 'drop' or 'raise'; got {missing!r}.")
@@ -129,7 +139,7 @@ def prepare(
     parsed = regression or (parse(formula, table.columns) if like is None else like.parsed())
     if not len(table):
         raise ValueError("The data have no rows.")
-    report = Report(table.index)
+    report = Report(table.index, counts)
 
     expressions, environment, raw = bind(parsed.factors, table, context, report)
     if like is not None:
@@ -152,11 +162,11 @@ def prepare(
 
     texts = {x: rows.read_text(x, get_column(table, x), report) for x in parsed.text_columns}
     raw |= {x: get_column(table, x) for x in grouped if x not in raw}
-    check_header_rows(table, roles)
+    check_header_rows(table, roles, report)
     warn_of_repeated_index(report)
     listed = [name for name in roles if "multi" in roles[name]]
     kept, dropped = rows.select_rows(texts, raw, listed, missing, report)
-    report.index = index = table.index[kept] if len(dropped) else table.index
+    report = report.take(kept) if len(dropped) else report
     texts, raw = (
         {name: values.iloc[kept].reset_index(drop=True) for name, values in group.items()}
         for group in (texts, raw)
@@ -197,7 +207,7 @@ def prepare(
         texts=text_frame,
         frame=frame,
         extras=rows.gather_extras(table, [*texts, *roles], kept),
-        index=index,
+        index=report.index,
         kept=kept,
         dropped=dropped,
         groups=grouping.read(raw, report),

@@ -79,7 +79,7 @@ def check_values(
             check_order(name, values, report)
         if "label" in roles:
             check_comparisons(name, values, compared, known, report)
-        if not new and is_identifier(variable.levels, values):
+        if not new and is_identifier(variable.levels, report):
             return  # It is refused as such later.
     if roles - {"label", "other"}:  # An expression may be there to tidy the labels.
         if sep := variable.sep if isinstance(raw.iloc[0], str) else None:

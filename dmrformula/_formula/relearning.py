@@ -14,20 +14,24 @@ from dmrformula._formula.preparation import Prepared, prepare
 from dmrformula._formula.report import Report
 from dmrformula._formula.variables import Variable
 from dmrformula._messages import count, listing
+from dmrformula._statistics.least_squares import Codes
 
 
-def prepare_like(fitted: Encoder, covariates: pd.DataFrame, groups: GroupColumns) -> Prepared:
+def prepare_like(
+    fitted: Encoder, covariates: pd.DataFrame, groups: GroupColumns, counts: Codes | None
+) -> Prepared:
     """As `prepare`, for a table without the text. The fit's baselines stay the baselines."""
-    check_header_rows(covariates, fitted.variables)
-    report, table = Report(covariates.index), dict.fromkeys(fitted.text_columns, "text")
+    report, table = Report(covariates.index, counts), dict.fromkeys(fitted.text_columns, "text")
+    check_header_rows(covariates, fitted.variables, report)
     for name, variable in fitted.variables.items():
         table[name] = _conform(variable, covariates[name].reset_index(drop=True), report).array
     table |= {name: covariates[name].array for name in groups.names if name not in table}
     frame = pd.DataFrame(table, report.index)
+    cluster, strata = groups
     found = prepare(
-        fitted.formula, frame, cluster=groups.clusters, strata=groups.strata, like=fitted
+        fitted.formula, frame, cluster=cluster, strata=strata, like=fitted, counts=counts
     )
-    report.index = found.index
+    report = report.take(found.kept)
     for name, variable in fitted.variables.items():
         _report_new_levels(variable, found.encoder.variables[name], found.frame[name], report)
     extras = rows.gather_extras(covariates, fitted.variables, found.kept)
@@ -40,9 +44,8 @@ def _conform(variable: Variable, values: pd.Series, report: Report) -> pd.Series
     floats = variable.kind == "numeric" and values.dtype.kind == "f"  # their precision matters
     if variable.kind == "list" or floats or not present.any():
         return values
-    own, known = Report(report.index[present]), values[present].reset_index(drop=True)
-    clean = replace(variable, order=None).conform(known, own)
-    report.absorb(own)
+    known = values[present].reset_index(drop=True)
+    clean = replace(variable, order=None).conform(known, report.take(present))
     if variable.kind == "categorical":
         levels, old = columns.levels_of(clean), variable.order or variable.levels
         place = {level: position for position, level in enumerate(old)}

@@ -4,24 +4,37 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from dmrformula._messages import count, listing, warn
 
 
 @dataclass
 class Report:
-    """Sentences gathered during a pass, and held back until it has succeeded."""
+    """Sentences gathered during a pass, and held back until it has succeeded.
+
+    With `counts`, each row stands for so many equal rows of the user's, and has the first's label.
+    """
 
     index: pd.Index
+    counts: NDArray[np.integer] | None = None
     _sentences: dict[str, bool] = field(default_factory=dict)
+
+    @property
+    def sizes(self) -> NDArray[np.integer]:
+        return np.ones(len(self.index), int) if self.counts is None else self.counts
+
+    def take(self, rows: NDArray) -> "Report":
+        """For some of the rows, with the same sentences."""
+        counts = None if self.counts is None else self.counts[rows]
+        return Report(self.index[rows], counts, self._sentences)
 
     def rows(self, mask: ArrayLike) -> str:
         """Say "2 rows (index 17, 40)"."""
         positions = np.flatnonzero(mask)
         shown = listing(self.index[positions[:5]].tolist())
-        more = ", ..." if len(positions) > 5 else ""
-        return f"{count(len(positions), 'row')} (index {shown}{more})"
+        n = int(self.sizes[positions].sum())
+        return f"{count(n, 'row')} (index {shown}{', ...' * (n > len(positions[:5]))})"
 
     def note(self, sentence: str) -> None:
         """Keep a sentence for the summary."""

@@ -41,8 +41,7 @@ def select_rows(
     for name, values in others.items():
         gaps[name] = columns.find_missing(values, blanks=name not in listed)
     gaps = {name: gap for name, gap in gaps.items() if gap.any()}
-    n_rows = len(report.index)
-    drop = np.zeros(n_rows, dtype=bool)
+    sizes, drop = report.sizes, np.zeros(len(report.index), dtype=bool)
     for gap in gaps.values():
         drop |= gap
 
@@ -61,7 +60,7 @@ def select_rows(
         )
     if gaps:
         report.warn(
-            f"Dropped {drop.sum():,} of {count(n_rows, 'row')} for missing values: {where}. "
+            f"Dropped {sizes @ drop:,} of {count(sizes.sum(), 'row')} for missing values: {where}. "
             f"A fit's `dropped` lists them.{hint}"
         )
     reasons = [

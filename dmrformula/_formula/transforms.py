@@ -17,6 +17,7 @@ from dmrformula._settings import check_whole
 Floats = NDArray[np.float64]
 SMOOTH_DF = 5
 MAX_CURVE_COLUMNS, MAX_KNOTS = 1_000, 2_100
+_MOST_REPEATED = 100_000
 
 
 @dataclass(frozen=True)
@@ -173,6 +174,21 @@ def _formulaic(name: str) -> Any:
     return TRANSFORMS[name]
 
 
+def _apply(
+    call: StatefulCall, transform: Callable[[Floats], Any], values: Floats, *, distinct: bool
+) -> Any:
+    """Rows that stand for several are repeated, for the `transform` to learn from.
+
+    Very many are thinned to evenly spaced quantiles. The extremes stay, or all `distinct` values.
+    """
+    if (counts := call.report.counts) is not None:
+        found, places = np.unique(values, axis=0, return_inverse=True)
+        ends = np.cumsum(np.bincount(places, counts)) * min(_MOST_REPEATED / counts.sum(), 1)
+        least = distinct | np.isin(np.arange(len(found)), [0, len(found) - 1])
+        transform(found.repeat(np.maximum(np.diff(ends.round(), prepend=0), least).astype(int), 0))
+    return transform(values)
+
+
 def _table(basis: Any) -> pd.DataFrame:
     basis = getattr(basis, "__wrapped__", basis)
     if isinstance(basis, dict):
@@ -197,7 +213,8 @@ def _smooth(call: StatefulCall, x: Any, df: int | None = None, **other: Any) -> 
     check_whole("df", call.state["df"], 2, MAX_CURVE_COLUMNS)  # A file can say anything.
     low, high = call.state["range"]
     spline = partial(_formulaic("cr"), constraints="center", _state=call.state["basis"])
-    return _table(spline((values - low) / (high - low), df=call.state["df"]))
+    spline = partial(spline, df=call.state["df"])
+    return _table(_apply(call, spline, (values - low) / (high - low), distinct=True))
 
 
 def _curve(name: str, call: StatefulCall, x: Any, *args: Any, **options: Any) -> pd.DataFrame:
@@ -222,11 +239,21 @@ def _curve(name: str, call: StatefulCall, x: Any, *args: Any, **options: Any) ->
     if name == "poly" and size is not None and "basis" not in call.state:
         check_whole(key, size, 1, len(np.unique(values)) - 1)
     state = call.state.setdefault("basis", {})
-    return _table(_formulaic(name)(values, *args, _state=state, **options))
+
+    def curve(x: Floats) -> Any:
+        return _formulaic(name)(x, *args, _state=state, **options)
+
+    return _table(_apply(call, curve, values, distinct=name != "bs"))
 
 
 def _rescale(name: str, call: StatefulCall, x: Any, *args: Any, **options: Any) -> Any:
     _check_input(call, values := _numbers(x), must_vary=name != "center")
+    if (counts := call.report.counts) is not None:  # It learns from rows with the same moments.
+        mean = np.average(values, 0, counts)
+        steps = np.linspace(-1, 1, min(counts.sum(), _MOST_REPEATED))
+        sd = np.sqrt(np.average((values - mean) ** 2, 0, counts))
+        alike = mean + np.multiply.outer(steps / steps.std(), sd)
+        _formulaic(name)(alike, *args, _state=call.state, **options)
     result = _formulaic(name)(values, *args, _state=call.state, **options)
     return pd.Series(result) if result.ndim == 1 else result
 

@@ -1,6 +1,9 @@
 """From a fit and new data to scores, with the formula learnt again on the scored rows."""
 
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import is_list_like
 
+from dmrformula._effects.fractional_logit import nearest_shares
 from dmrformula._effects.measures import Measures
 from dmrformula._engine.fit import Fit
 from dmrformula._formula import as_frame
@@ -16,8 +20,10 @@ from dmrformula._formula.frames import get_column
 from dmrformula._formula.groups import GroupColumns
 from dmrformula._formula.relearning import prepare_like
 from dmrformula._formula.report import Report
+from dmrformula._measuring.cells import Division, Hashes, Pool
 from dmrformula._measuring.fitted import fitted_measures
-from dmrformula._measuring.parts import FixedTopics, Part, Scored
+from dmrformula._measuring.partitions import ScoredPartitions
+from dmrformula._measuring.parts import FixedTopics, Part
 from dmrformula._measuring.tables import (
     KEEP_OBJECTS,
     DaskTable,
@@ -25,7 +31,7 @@ from dmrformula._measuring.tables import (
     is_dask_frame,
     on_partitions,
 )
-from dmrformula._messages import count, listing, warn
+from dmrformula._messages import DataWarning, count, listing, warn
 from dmrformula._new_data.encoding import new_frame
 from dmrformula._statistics.least_squares import sum_by
 from dmrformula._text.copies import fingerprints
@@ -36,18 +42,62 @@ _MOST_AGREE, _LEAST_AGREE = 0.8, 15  # other documents of the same lengths agree
 
 
 @dataclass(frozen=True, eq=False)
-class MeasuredCorpus:
-    """The `fit`'s topics in the documents of `measures`. `unknown` is a share of their tokens.
-
-    `rows` are those documents' positions in the `table`.
-    """
+class Source:
+    """What is measured. For a Dask frame, also its `scores` and how they are pooled."""
 
     fit: Fit
-    measures: Measures
     table: PandasTable | DaskTable
+    groups: GroupColumns
+    scores: ScoredPartitions | None = None
+    division: Division | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class MeasuredCorpus:
+    """The fit's topics in the documents of `measures`. `unknown` is a share of their tokens.
+
+    Attributes
+    ----------
+    rows
+        The positions of the rows of `measures` in the table, or among the cells.
+    dropped_keys
+        The cells that are left out.
+    """
+
+    source: Source
+    measures: Measures
     unknown: float
     notes: tuple[str, ...]
     rows: NDArray[np.intp]
+    n_dropped: int
+    dropped_keys: Hashes | None
+
+    def dropped(self) -> pd.DataFrame:
+        dropped, scores, cells = (
+            self.measures.data.dropped,
+            self.source.scores,
+            self.source.division,
+        )
+        if scores is None or cells is None or not self.n_dropped:
+            return dropped.copy()
+        reasons = dropped["reason"].set_axis(pd.Index(self.dropped_keys))
+        return pd.concat(scores.fetch(partial(cells.members, values=reasons))).to_frame()
+
+    @cached_property
+    def by_document(self) -> "MeasuredCorpus":
+        """With a row for each document, which a Dask frame's workers must send."""
+        if (scores := self.source.scores) is None:
+            return self
+        with warnings.catch_warnings(action="ignore", category=DataWarning):  # already given
+            return _describe(replace(self.source, division=None), Part.join(scores.fetch()), None)
+
+    def divided(self, columns: Sequence[str], by_length: bool) -> Measures:
+        """With cells whose documents agree in these columns too, and perhaps in their lengths."""
+        cells = self.source.division
+        assert cells is not None
+        cells = replace(cells, columns=[*cells.columns, *columns], by_length=by_length)
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            return _pooled(self.source, cells).measures
 
 
 def measure(
@@ -59,40 +109,59 @@ def measure(
             GroupColumns() if cluster is False else GroupColumns.checked(cluster, groups.strata)
         )
     table, kept, groups = _open(fit, newdata, embeddings, groups, columns, progress)
-    parts = table.score(kept)
-    if not (filled := [part for part in parts if len(part.covariates)]):
-        raise ValueError("The new data have no rows.")
-    whole, n_empty = _join(filled), len(parts) - len(filled)
-    del parts, filled
-    # Dask's usual index starts again in each partition.
-    if numbered := isinstance(table, DaskTable) and not whole.covariates.index.is_unique:
-        whole = replace(whole, covariates=whole.covariates.reset_index(drop=True))
-    report, n_tokens = Report(whole.covariates.index), int(whole.scored.lengths.sum())
+    if isinstance(table, PandasTable):
+        return _describe(Source(fit, table, groups), table.score(kept), None)
+    scores, hashes, labels = table.score(kept), np.empty(0, np.uint64), pd.Index([])
+    if (
+        fit.text.corpus is not None
+    ):  # The fit's own documents get its scores, so cells of their own.
+        hashes = fingerprints(fit.text.corpus)
+    elif fit.data.index.nlevels == 1:
+        labels = fit.data.index
+    cells = Division(_needed(fit, groups), table.fixed.merged_into, hashes, labels, scores.copies)
+    return _pooled(Source(fit, table, groups, scores), cells)
+
+
+def _pooled(source: Source, division: Division) -> MeasuredCorpus:
+    assert source.scores is not None
+    division, pool = source.scores.pool(division)
+    return _describe(replace(source, division=division), pool.first, pool)
+
+
+def _describe(source: Source, whole: Part, pool: Pool | None) -> MeasuredCorpus:
+    """The rows of `whole` are documents, or stand for the cells of a `pool`."""
+    fit, fixed, counts = source.fit, source.table.fixed, None if pool is None else pool.counts
+    report = Report(whole.covariates.index, counts)
+    n_tokens = int((whole.scored.lengths if pool is None else pool.tokens).sum())
     unknown = whole.n_unknown / max(whole.n_unknown + n_tokens, 1)
     _describe_text(whole, unknown, report)
-    _warn_of_inflation(table.fixed, report)
-    if numbered:
+    _warn_of_inflation(fixed, report)
+    if source.scores and source.scores.numbered:
         report.note("The index repeats labels, so rows are named by their position, from 0.")
-    if n_empty:
+    if source.scores and (n_empty := source.scores.sizes.count(0)):
         report.note(f"{count(n_empty, 'partition')} had no rows.")
     notes, scored = report.deliver(), ~whole.scored.empty
     if fit.data.content is not None:
-        code_levels(fit.data.content, whole.covariates)  # for its warning of new levels
+        code_levels(fit.data.content, whole.covariates, counts)  # for its warning of new levels
 
-    rows = prepare_like(fit.data.encoder, whole.covariates[scored], groups)
+    covariates, counts = whole.covariates[scored], report.take(scored).counts
+    rows = prepare_like(fit.data.encoder, covariates, source.groups, counts)
     used = np.flatnonzero(scored)[rows.kept]
     reasons = np.where(whole.missing, "missing text", "no known word").astype(object)
     reasons[np.setdiff1d(np.flatnonzero(scored), used, True)] = rows.dropped["reason"].to_numpy()
     dropped = pd.DataFrame({"reason": np.delete(reasons, used)}, report.index.delete(used))
     documents = whole.scored.take(used)
     measures = documents.measures(fit, replace(rows.model_frame(), dropped=dropped.astype(str)))
+    if pool is not None:
+        measures = pool.complete(measures, used, fixed.merged_into)
     if n_fitted := _restore_fitted(fit, measures, documents.fingerprints):
         notes += (
             f"The fit had the same words as {count(n_fitted, 'document')}, which keep its scores.",
         )
     if message := measures.data.groups.few_clusters():
         warn(message)
-    return MeasuredCorpus(fit, measures, table, unknown, (*notes, *rows.notes), used)
+    left_out = int(np.delete(report.sizes, used).sum()), pool and np.delete(pool.keys, used)
+    return MeasuredCorpus(source, measures, unknown, (*notes, *rows.notes), used, *left_out)
 
 
 def _restore_fitted(fit: Fit, measures: Measures, hashes: NDArray[np.uint64]) -> int:
@@ -107,8 +176,12 @@ def _restore_fitted(fit: Fit, measures: Measures, hashes: NDArray[np.uint64]) ->
         texts, places = np.arange(len(fit.data.index)), _matched_by_label(fit, measures)
     if (seen := places >= 0).any():
         scores = sum_by(texts) @ fitted_measures(fit).scores / np.bincount(texts)[:, None]
-        measures.scores[seen] = scores[places[seen]]
-    return int(seen.sum())
+        measures.scores[seen] = scores = scores[places[seen]]
+        if cells := measures.cells:
+            cells.variances[seen] = cells.merged_variances[seen] = 0
+            cells.nearest[seen] = nearest_shares(scores)
+            cells.distance[seen] = np.abs(scores - cells.nearest[seen]).sum(axis=1)
+    return int(measures.data.counts @ seen)
 
 
 def _matched_by_label(fit: Fit, measures: Measures) -> NDArray[np.intp]:
@@ -145,8 +218,7 @@ def _open(
             )
     if groups.strata not in header:  # another sample need not have been stratified
         groups = groups._replace(strata=None)
-    content = [] if fit.data.content is None else [str(fit.data.content.name)]
-    needed = [*fit.data.encoder.variables, *groups.names, *content, *named]
+    needed = [*_needed(fit, groups), *named]
     for name in [*texts, *needed]:
         get_column(header, name)
     if clash := [name for name in needed if name in texts]:
@@ -170,6 +242,12 @@ def _open(
     return DaskTable(frame[[*texts, *kept]], embeddings, fixed, progress), kept, groups
 
 
+def _needed(fit: Fit, groups: GroupColumns) -> list[str]:
+    """The columns that every effect depends on."""
+    content = [] if fit.data.content is None else [str(fit.data.content.name)]
+    return list(dict.fromkeys([*fit.data.encoder.variables, *groups.names, *content]))
+
+
 def _not_strings(fit: Fit) -> dict[str, str]:
     """The columns that the fit would misread as strings, each with its kind."""
     kinds, levels = {}, {}
@@ -190,15 +268,6 @@ def _not_strings(fit: Fit) -> dict[str, str]:
 
 def _is_small(dtype: Any) -> bool:
     return dtype.kind in "biufmM" or isinstance(dtype, pd.CategoricalDtype)
-
-
-def _join(parts: list[Part]) -> Part:
-    return Part(
-        pd.concat([part.covariates for part in parts]),
-        Scored(*map(np.concatenate, zip(*(part.scored for part in parts), strict=True))),
-        sum(part.n_unknown for part in parts),
-        np.concatenate([part.missing for part in parts]),
-    )
 
 
 def _describe_text(whole: Part, unknown: float, report: Report) -> None:

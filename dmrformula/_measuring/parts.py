@@ -1,5 +1,6 @@
 """What is done to one part of the new data, wherever that part is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -50,14 +51,27 @@ class Scored(NamedTuple):
         return Measures(replace(data, groups=groups), *given, landmark_counts=self.landmark_counts)
 
 
-@dataclass(frozen=True, eq=False)
-class Part:
-    """Some rows, with their tokens outside the vocabulary, and those whose text is `missing`."""
+class Part(NamedTuple):
+    """Some rows, with their tokens outside the vocabulary, and those whose text is `missing`.
+
+    Dask can tell the size of a tuple, and so when to move it to disk.
+    """
 
     covariates: pd.DataFrame
     scored: Scored
     n_unknown: int
     missing: NDArray[np.bool_]
+
+    @classmethod
+    def join(cls, parts: Sequence["Part"]) -> "Part":
+        covariates, scored, n_unknown, missing = zip(*parts, strict=True)
+        whole = Scored(*map(np.concatenate, zip(*scored, strict=True)))
+        return cls(pd.concat(covariates), whole, sum(n_unknown), np.concatenate(missing))
+
+    def take(self, rows: NDArray[np.intp]) -> "Part":
+        """With the count of unknown tokens of all rows."""
+        covariates, scored = self.covariates.iloc[rows], self.scored.take(rows)
+        return Part(covariates, scored, self.n_unknown, self.missing[rows])
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,18 +8,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from tqdm.auto import tqdm
 
+from dmrformula._measuring.partitions import BAR, ScoredPartitions
 from dmrformula._measuring.parts import FixedTopics, Part
-from dmrformula._parallel import current_client
-from dmrformula._progress import bar, bar_options
+from dmrformula._progress import bar
 from dmrformula._text import Corpus
 from dmrformula._text.embeddings.encoders import as_encoder
 
 Result = TypeVar("Result")
 
 _ROWS, _CHARACTERS = 200_000, 30_000_000  # in one part of a pandas frame
-_BAR = {"desc": "measuring", "delay": 2}
 KEEP_OBJECTS = (
     "Dask turns Python objects into strings unless, before you make its frame, you call "
     'dask.config.set({"dataframe.convert-string": False}).'
@@ -40,8 +38,8 @@ class PandasTable:
     fixed: FixedTopics
     progress: bool
 
-    def score(self, columns: list[str]) -> list[Part]:
-        return list(self._each(partial(self.fixed.score, columns=columns)))
+    def score(self, columns: list[str]) -> Part:
+        return Part.join(list(self._each(partial(self.fixed.score, columns=columns))))
 
     def shares(self) -> pd.DataFrame:
         return pd.concat(self._each(self.fixed.shares))
@@ -51,7 +49,7 @@ class PandasTable:
         some = self.frame[list(self.fixed.text_columns)].iloc[:: max(n // 200, 1)].to_numpy()
         size = sum(len(cell) for cell in some.flat if hasattr(cell, "__len__")) / len(some)
         step = int(np.clip(_CHARACTERS / max(size, 1), 1, _ROWS))
-        with bar(n, self.progress, unit=" documents", **_BAR) as shown:
+        with bar(n, self.progress, unit=" documents", **BAR) as shown:
             for start in range(0, n, step):
                 landmarks = self.landmarks and self.landmarks.take(
                     np.arange(n) // step == start // step
@@ -72,9 +70,8 @@ class DaskTable:
     fixed: FixedTopics
     progress: bool
 
-    def score(self, columns: list[str]) -> list[Part]:
+    def score(self, columns: list[str]) -> ScoredPartitions:
         import dask
-        from tqdm.dask import TqdmCallback
 
         fixed, score = dask.delayed(self.fixed, traverse=False), dask.delayed(FixedTopics.score)
         partitions = self.frame.to_delayed()
@@ -82,10 +79,7 @@ class DaskTable:
         if hasattr(self.embeddings, "to_delayed"):
             vectors = self.embeddings.to_delayed()
         tasks = [score(fixed, *own, columns) for own in zip(partitions, vectors, strict=True)]
-        if (client := current_client()) is None:
-            with TqdmCallback(unit=" tasks", **bar_options(2 * len(tasks), self.progress), **_BAR):
-                return list(dask.compute(*tasks))
-        return _collect(client, tasks, bar(len(tasks), self.progress, unit=" partitions", **_BAR))
+        return ScoredPartitions(tasks, self.progress)
 
     def shares(self) -> Any:
         meta = dict.fromkeys(self.fixed.names, "float64")
@@ -116,20 +110,3 @@ def on_partitions(frame: Any, embeddings: Any) -> Any:
     if isinstance(getattr(embeddings, "dtype", None), pd.StringDtype):
         raise TypeError(f"The vectors are strings. {KEEP_OBJECTS}")
     return dask.dataframe.from_dask_array(embeddings, index=frame.index) if is_array else embeddings
-
-
-def _collect(client: Any, tasks: list[Any], shown: tqdm) -> list[Part]:
-    """Take each result as it comes, so that none piles up on a worker."""
-    from distributed import as_completed
-
-    futures, parts = client.compute(tasks), {}
-    positions = {future.key: position for position, future in enumerate(futures)}
-    try:
-        for future in as_completed(futures):
-            parts[positions[future.key]] = future.result()
-            future.release()
-            shown.update()
-    finally:
-        shown.close()
-        client.cancel(futures)
-    return [parts[position] for position in range(len(tasks))]

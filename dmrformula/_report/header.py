@@ -47,7 +47,7 @@ def group_facts(groups: Groups) -> list[tuple[str, str]]:
     named = [("Clusters", x) for x in groups.clusters] + [("Strata", groups.strata)]
     rows = [(title, f"{x.size:,}, by {x.name}") for title, x in named if x is not None]
     if groups.copies is not None:
-        rows.append(("Distinct texts", f"{groups.copies.max() + 1:,}"))
+        rows.append(("Distinct texts", f"{groups.n_units(groups.copies):,}"))
     return rows
 
 

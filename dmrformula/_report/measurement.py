@@ -14,13 +14,13 @@ from dmrformula._report.tables import Summary
 def summary(
     study: MeasuredCorpus, view: View, effects: pd.DataFrame, notes: tuple[str, ...]
 ) -> Summary:
-    fit, data = study.fit, study.measures.data
+    fit, data, cells = study.source.fit, study.measures.data, study.measures.cells
     tables = {"topics": topics_table(view), "effects": effects_table(view, effects)}
     facts = [
         ("Formula", data.encoder.formula),
-        ("Documents", f"{len(data.index):,}"),
-        ("Rows left out", f"{len(data.dropped):,}"),
-        ("Tokens", f"{study.measures.lengths.sum():,}"),
+        ("Documents", f"{data.counts.sum():,}"),
+        ("Rows left out", f"{study.n_dropped:,}"),
+        ("Tokens", f"{(cells.tokens if cells else study.measures.lengths).sum():,}"),
         ("Outside the vocabulary", f"{study.unknown:.1%}"),
         *header.group_facts(data.groups),
     ]

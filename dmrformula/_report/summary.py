@@ -73,7 +73,8 @@ class View:
             return self.fit.estimates.theta.mean(axis=0)
         if (sample := self.measured.sample) is not None:
             return sample.mean_shares()
-        return nearest_shares(self.fit.add_merged(self.measured.scores.mean(axis=0)[None]))[0]
+        mean = np.average(self.measured.scores, 0, self.data.counts, keepdims=True)
+        return nearest_shares(self.fit.add_merged(mean))[0]
 
     @property
     def side_by_side(self) -> bool:
@@ -110,7 +111,7 @@ class View:
         parts += [f"random effects of {', '.join(groups)}"] * bool(groups)
         method = [" and ".join([f"From {header.origin(self.fit)}", *parts]) + "."]
         method += [header.fixed_topics(self.fit)] * (self.measured is not None)
-        sizes = header.sizes(len(self.data.index), self.data.groups)
+        sizes = header.sizes(int(self.data.counts.sum()), self.data.groups)
         method += header.cautions(self.fit)
         if self.n_coded:
             method = [f"From a coded sample and {' and '.join(parts) or 'no covariates'}."]

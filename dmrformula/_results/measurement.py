@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from dmrformula._codes.documents import Documents, measured_documents
-from dmrformula._effects.tables import Effects
+from dmrformula._measuring.effects import MeasuredEffects
 from dmrformula._measuring.measurement import MeasuredCorpus
 from dmrformula._messages import count
 from dmrformula._report import measurement as report
@@ -25,7 +25,7 @@ class Measurement(CodingMethods):
     """
 
     def __init__(self, measured: MeasuredCorpus) -> None:
-        self._measured, self._effects = measured, Effects(measured.measures)
+        self._measured, self._effects = measured, MeasuredEffects(measured)
 
     def __repr__(self) -> str:
         topics = count(len(self._measured.measures.names), "topic")
@@ -34,19 +34,19 @@ class Measurement(CodingMethods):
     @property
     def nobs(self) -> int:
         """The number of documents behind the effects."""
-        return len(self._measured.measures.data.index)
+        return int(self._measured.measures.data.counts.sum())
 
     @property
     def dropped(self) -> pd.DataFrame:
         """Each row that is left out of the effects, with its ``reason``."""
-        return self._measured.measures.data.dropped.copy()
+        return self._measured.dropped()
 
     def _documents(self) -> Documents:
-        return measured_documents(self._measured)
+        return measured_documents(self._measured.by_document)
 
     @cached_property
     def _shares(self) -> Any:
-        return self._measured.table.shares()
+        return self._measured.source.table.shares()
 
     @property
     def doc_topics(self) -> Any:
@@ -67,6 +67,6 @@ class Measurement(CodingMethods):
         full: bool = False,
     ) -> Summary:
         """The topics' shares and the effects on them, with arguments as in `Results.summary`."""
-        fit, measures = self._measured.fit, self._measured.measures
+        fit, measures = self._measured.source.fit, self._measured.measures
         view = choose_view(fit, labels.chosen(fit, topics), terms, alpha, adjust, full, measures)
         return report.summary(self._measured, view, *self._effects.defaults(alpha))

@@ -186,8 +186,8 @@ class NewDataMethods(FitMethods):
         Parameters
         ----------
         newdata
-            A pandas or Dask frame with the text and the formula's columns. Dask's text stays on
-            its workers, which return a row of scores and covariates for each document.
+            A pandas or Dask frame with the text and the formula's columns. Dask's text and scores
+            stay on its workers, which return sums over documents with equal covariates.
         embeddings
             As in `transform`. For a Dask frame: an encoder, which the workers run; the name of a
             column of vectors; or a Dask series, frame or array with the same partitions.

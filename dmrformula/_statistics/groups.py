@@ -38,11 +38,16 @@ class Groups:
         Clusters, or else documents, were drawn separately in each.
     copies
         Each document's text, counted from 0; None if no text has a copy.
+    counts, texts
+        If a row stands for several documents: how many, and how many texts they have. They share
+        their clusters and stratum, and either are all copies of one text or have no copy at all.
     """
 
     clusters: tuple[Grouping, ...] = ()
     strata: Grouping | None = None
     copies: Codes | None = None
+    counts: Codes | None = None
+    texts: Codes | None = None
 
     @property
     def fewest(self) -> Grouping | None:
@@ -84,12 +89,22 @@ class Groups:
         """The clusterings and the copies, less any that lies within another."""
         copies = [] if self.copies is None else [self.copies]
         kept: list[Codes] = []
-        for codes in sorted([*(x.codes for x in self.clusters), *copies], key=np.max):
-            if not any(is_nested(codes, outer) for outer in kept):
+        for codes in sorted([*(x.codes for x in self.clusters), *copies], key=self.n_units):
+            if not any(is_nested(codes, x) and (self.repeats(x) == 1).all() for x in kept):
                 kept.append(codes)
         return kept
 
+    def repeats(self, way: Codes) -> Codes:
+        """How many units each code of one of the `ways` stands for."""
+        if way is self.copies and self.texts is not None:
+            return of_groups(self.texts, way)
+        return np.ones(way.max() + 1, int)
+
+    def n_units(self, way: Codes) -> int:
+        return int(self.repeats(way).sum())
+
     def take(self, rows: NDArray) -> "Groups":
+        assert self.counts is None
         copies = None if self.copies is None else renumbered(self.copies[rows])
         return Groups(
             tuple(grouping.take(rows) for grouping in self.clusters),

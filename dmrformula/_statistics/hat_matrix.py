@@ -31,14 +31,16 @@ class HatMatrix:
     ----------
     basis : (rows, rank)
         Orthonormal columns that span what the wide columns leave of the dense ones.
-    weights
-        The documents' sampling weights, which are part of `roots`.
+    weights, counts
+        The documents' sampling weights, and how many equal documents each row stands for. Both
+        are part of `roots`.
     wide, diagonal
         The scaled wide columns, and their sums of squares.
     """
 
     basis: Floats
     weights: Floats
+    counts: Codes
     roots: Floats
     wide: sparse.csr_array
     diagonal: Floats
@@ -47,7 +49,7 @@ class HatMatrix:
     @classmethod
     def of(cls, fit: LeastSquares) -> "HatMatrix":
         roots, no_columns = fit.roots[:, 0], sparse.csr_array((len(fit.basis), 0))
-        return cls(fit.basis, roots**2, roots, no_columns, np.empty(0))
+        return cls(fit.basis, roots**2, np.ones(len(roots), int), roots, no_columns, np.empty(0))
 
     @property
     def documents(self) -> slice:
@@ -55,32 +57,43 @@ class HatMatrix:
 
     @cached_property
     def leverage(self) -> Floats:
-        """The diagonal: exact with one wide factor, and nearly so with more."""
-        dense = np.einsum("df,df->d", self.basis, self.basis)
-        return np.minimum(_row_leverage(self.wide, self.diagonal) + dense, 1)
+        """That of one document in each row: exact with one wide factor, and nearly so with more."""
+        dense = np.einsum("df,df->d", self.basis, self.basis) / self.sizes
+        return np.minimum(_row_leverage(self.wide, self.diagonal, self.sizes) + dense, 1)
+
+    @cached_property
+    def sizes(self) -> Codes:
+        """The `counts` of all rows."""
+        return np.pad(self.counts, (0, len(self.basis) - len(self.counts)), constant_values=1)
 
     @cached_property
     def unit_wide(self) -> sparse.csr_array:
         return sparse.csr_array(self.wide * self.diagonal**-0.5)
 
-    def with_level_rows(self, clusters: Codes) -> Codes:
+    def with_level_rows(self, clusters: Codes, repeats: Codes | None = None) -> Codes:
         """A level's row joins the cluster that holds all of its documents, if one does."""
         penalized = self.wide[len(clusters) :].indices
         held = sparse.csc_array(sum_by(clusters) @ abs(self.wide[self.documents][:, penalized]))
         nested = np.diff(held.indptr) == 1
+        if repeats is not None:
+            nested &= held.sign().T @ repeats == 1
         levels = clusters.max() + np.cumsum(~nested)
         levels[nested] = held.indices[held.indptr[:-1][nested]]
         return np.concatenate([clusters, levels])
 
 
 class Leverage:
-    """Each cluster's block H of a hat matrix. The wide columns' part comes first."""
+    """Each cluster's block H of a hat matrix. The wide columns' part comes first.
 
-    def __init__(self, hat: HatMatrix, clusters: Codes) -> None:
-        self._hat, self._clusters = hat, clusters
+    Each code of `clusters` stands for as many equal ones as `repeats` says.
+    """
+
+    def __init__(self, hat: HatMatrix, clusters: Codes, repeats: Codes) -> None:
+        self._hat, self._clusters, self._repeats = hat, clusters, repeats
         self._exact: list[tuple[sparse.csc_array, bool]] = []
         self._stretches = [self._of_term(term) for term in hat.terms]
-        self._directions, self._factors = _eigenvectors(self._undo_wide(hat.basis), clusters)
+        basis = self._undo_wide(hat.basis) / np.sqrt(repeats)[clusters, None]
+        self._directions, self._factors = _eigenvectors(basis, clusters)
         self._exact.append((self._directions[:, np.flatnonzero(self._factors == 0)], True))
 
     def undo(self, rows: Floats) -> Floats:
@@ -92,7 +105,8 @@ class Leverage:
 
         Also each column's largest sum of squares that one cluster of several rows takes.
         """
-        taken, several = np.zeros(rows.shape[1]), np.bincount(self._clusters) > 1
+        taken = np.zeros(rows.shape[1])
+        several = np.bincount(self._clusters, self._hat.sizes) > self._repeats
         for directions, is_fixed in self._exact:
             if directions.nnz:
                 lost = directions @ (directions.T @ rows)
@@ -112,11 +126,11 @@ class Leverage:
         keys = entries.col.astype(np.int64) * n_clusters + self._clusters[entries.row]
         cells, cell = np.unique(keys, return_inverse=True)
         mass = np.bincount(cell, entries.data**2) + 1e-300
-        factors = stretch(mass / diagonal[cells // n_clusters])
+        factors = stretch(mass / diagonal[cells // n_clusters] / self._repeats[cells % n_clusters])
         if not term.categorical:  # a row is in several cells, so it is stretched whole
             values = entries.data * (factors[cell] > 0)
             shared = sparse.csr_array((values, (entries.row, entries.col)), entries.shape)
-            whole = stretch(_row_leverage(shared, diagonal))[:, None]
+            whole = stretch(_row_leverage(shared, diagonal, self._hat.sizes))[:, None]
             return lambda rows: rows * whole
         values, shape = entries.data / np.sqrt(mass[cell]), (entries.shape[0], cells.size)
         units = sparse.csc_array((values, (entries.row, cell)), shape)
@@ -133,11 +147,11 @@ def _stretch_along(directions: sparse.csc_array, factors: Floats, rows: Floats) 
     return rows + directions @ ((factors - 1)[:, None] * (directions.T @ rows))
 
 
-def _row_leverage(matrix: sparse.csr_array, diagonal: Floats) -> Floats:
-    """Each row's leverage if the other rows left the columns orthogonal."""
-    squares = matrix.data**2
-    odds = squares / np.maximum(diagonal[matrix.indices] - squares, 1e-12 * squares + 1e-300)
+def _row_leverage(matrix: sparse.csr_array, diagonal: Floats, counts: Codes) -> Floats:
+    """A document's leverage in each row, if the others left the columns orthogonal."""
     rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+    squares = matrix.data**2 / counts[rows]
+    odds = squares / np.maximum(diagonal[matrix.indices] - squares, 1e-12 * squares + 1e-300)
     total = np.bincount(rows, odds, matrix.shape[0])
     return total / (1 + total)
 

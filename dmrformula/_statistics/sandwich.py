@@ -4,11 +4,14 @@ An estimate's error is a sum over rows of an influence times the row's error. In
 HC2, and clusters CR2, with the degrees of freedom of Bell and McCaffrey (2002). Crossed clusterings
 are combined as by Cameron, Gelbach and Miller (2011), and strata as in Binder (1983).
 
+A row may stand for n documents with equal designs and groups. Its influence and residual are then
+their means times the root of n, and its `spread` is their residuals' sum of squares about the mean.
+
 Arrays have rows first; there are Q estimates and K outcomes.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -27,10 +30,18 @@ _BLOCK_CELLS = 4_000_000
 
 @dataclass(frozen=True, eq=False)
 class Units:
-    """Each row's independent unit, and if they were drawn within strata, each unit's stratum."""
+    """Each row's independent unit, and if they were drawn within strata, each unit's stratum.
+
+    `divided` says how many units each code stands for, where a row's documents are each a unit.
+    """
 
     codes: Codes
     strata: Codes | None = None
+    divided: Codes | None = None
+
+    @cached_property
+    def repeats(self) -> Codes:
+        return np.ones(self.size, int) if self.divided is None else self.divided
 
     @property
     def size(self) -> int:
@@ -52,11 +63,12 @@ class Units:
         In strata it is the spread around each one's mean. A unit alone in its stratum is set
         against zero, which errs on the wide side.
         """
+        alone = sparse.csr_array(sparse.diags_array(self.repeats**-0.5) @ self.sums)
         if self.strata is None:
-            return [(1, self.sums)]
-        sizes = np.bincount(self.strata)
+            return [(1, alone)]
+        sizes = np.bincount(self.strata, self.repeats)
         spare = ratio(np.ones(len(sizes)), sizes - 1.0, 0.0)
-        alone = sparse.diags_array(np.sqrt(1 + spare[self.strata])) @ self.sums
+        alone = sparse.diags_array(np.sqrt(1 + spare[self.strata])) @ alone
         together = sparse.diags_array(np.sqrt(spare)) @ sum_by(self.strata) @ self.sums
         return [(1, sparse.csr_array(alone)), (-1, sparse.csr_array(together))]
 
@@ -65,15 +77,25 @@ class Units:
         total = sum(sign * ((sums @ errors) ** 2).sum(axis=0) for sign, sums in self.squares)
         return np.maximum(total, 0)
 
+    @cached_property
+    def inner(self) -> Floats:
+        """What each row's `spread` counts in that variance: nothing if it lies within one unit."""
+        return (self.repeats > 1) @ self.squares[0][1].power(2)
+
+    @classmethod
+    def of(cls, groups: Groups) -> list["Units"]:
+        return [cls(way, None, groups.repeats(way)) for way in groups.ways()]
+
 
 class Dependence:
     """The ways of dividing documents into independent units, and how their variances combine."""
 
     def __init__(self, groups: Groups, n_documents: int) -> None:
         self.groups = groups
-        self.documents, self.ways = Units(np.arange(n_documents)), list(map(Units, groups.ways()))
+        self.ways = Units.of(groups)
+        self.documents = Units(np.arange(n_documents), None, groups.counts)
         self._overlaps = [
-            ((-1) ** (size + 1), Units(crossed(units.codes for units in chosen)))
+            ((-1) ** (size + 1), _overlap(chosen))
             for size in range(2, len(self.ways) + 1)
             for chosen in combinations(self.ways, size)
         ]
@@ -85,8 +107,8 @@ class Dependence:
             known = [x for x in (self.documents, *self.ways) if x.codes is codes]
             self._drawn = known[0] if known else Units(codes)
             self._stratified = [
-                Units(each, of_groups(strata, each))
-                for each in [codes, self.documents.codes][: 1 + bool(drawn)]
+                replace(each, strata=of_groups(strata, each.codes))
+                for each in [self._drawn, self.documents][: 1 + bool(drawn)]
             ]
 
     def combine(self, within: Callable[[Units], tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
@@ -107,23 +129,37 @@ class Dependence:
         return np.maximum(variances[0] + beyond - pooled, variances[-1]), np.min(df, axis=0)
 
 
+def _overlap(ways: Sequence[Units]) -> Units:
+    codes = crossed(units.codes for units in ways)
+    return Units(codes, None, of_groups(np.max([x.repeats[x.codes] for x in ways], axis=0), codes))
+
+
 class Sandwich:
     """For one least squares problem. `influence` is (rows, Q), and `residuals` (rows, K)."""
 
-    def __init__(self, hat: HatMatrix, dependence: Dependence) -> None:
+    def __init__(
+        self, hat: HatMatrix, dependence: Dependence, spread: Floats | None = None
+    ) -> None:
         self.hat, self._dependence = hat, dependence
+        self._spread = np.zeros((len(hat.basis), 1)) if spread is None else spread
         self._clustered: dict[Units, _Clustered] = {}
+
+    def squares(self, residuals: Floats) -> Floats:
+        """The mean squared residual of each row's documents."""
+        return (np.square(residuals) + self._spread) / self.hat.sizes[:, None]
 
     def dispersion(self, residuals: Floats) -> Floats:
         """The documents' pooled variance."""
         own, mass = self.hat.documents, self.hat.roots**2
         room = mass @ (1 - self.hat.leverage[own])
-        return mass @ np.square(residuals[own]) / (room if room > 1e-9 else np.nan)
+        return mass @ self.squares(residuals)[own] / (room if room > 1e-9 else np.nan)
 
     def row_variances(self, residuals: Floats) -> Floats:
         """HC2's. A row that is fitted exactly has no residual, so it borrows the pooled one."""
         factors = stretch(self.hat.leverage)[:, None]
-        return np.where(factors > 0, np.square(residuals * factors), self.dispersion(residuals))
+        return np.where(
+            factors > 0, self.squares(residuals) * factors**2, self.dispersion(residuals)
+        )
 
     def independent(self, influence: Floats, residuals: Floats) -> tuple[Floats, Floats]:
         """The documents' variances (Q, K) were they independent, and degrees of freedom (Q,)."""
@@ -143,7 +179,8 @@ class Sandwich:
                 return np.ones(shape), np.full(shape[0], np.inf)
             if units not in self._clustered:
                 self._clustered[units] = _Clustered(self.hat, units)
-            return self._clustered[units].design_effect(influence, residuals)
+            squares = self.squares(residuals)
+            return self._clustered[units].design_effect(influence, residuals, squares, self._spread)
 
         return self._dependence.combine(within)
 
@@ -167,20 +204,26 @@ def design_effect(
 
 
 def moulton_factor(
-    columns: NDArray | sparse.csr_array, residuals: Floats, groups: Groups
+    columns: NDArray | sparse.csr_array,
+    residuals: Floats,
+    groups: Groups,
+    variances: Floats | float = 0.0,
 ) -> Floats:
     """Design effects (L, K) for columns that may be sparse, and of too few clusters for a sandwich.
 
     They follow from the size of a column's typical cluster, and the correlation of residuals
-    within clusters (Moulton, 1986).
+    within clusters (Moulton, 1986). `columns` and `residuals` are the means of each row's
+    documents, and `variances` those of their residuals.
     """
-    squares = np.square(residuals).sum(axis=0)
+    n = (np.ones(len(residuals)) if groups.counts is None else groups.counts)[:, None]
+    squares = (n * (np.square(residuals) + variances)).sum(axis=0)
     factor = np.ones((columns.shape[1], residuals.shape[1]))
-    for units in map(Units, groups.ways()):
-        sizes = np.bincount(units.codes)
-        expected = (sizes @ (sizes - 1.0)) * squares / len(residuals)
-        correlation = np.clip(ratio(units.variance(residuals) - squares, expected, 0.0), 0, 1)
-        typical = ratio(units.variance(columns), (columns**2).sum(axis=0), 1.0)
+    for units in Units.of(groups):
+        sizes = np.bincount(units.codes, n[:, 0])
+        expected = (sizes @ (sizes / units.repeats - 1)) * squares / n.sum()
+        together = units.variance(residuals * n) + units.inner @ (n * variances * n)
+        correlation = np.clip(ratio(together - squares, expected, 0.0), 0, 1)
+        typical = ratio(units.variance(columns * n), n[:, 0] @ columns**2, 1.0)
         factor += np.outer(np.maximum(typical - 1, 0), correlation)
     return factor
 
@@ -197,12 +240,16 @@ class _Clustered:
     """The variance over one set of units, as a multiple of HC2."""
 
     def __init__(self, hat: HatMatrix, units: Units) -> None:
-        codes, strata = hat.with_level_rows(units.codes), units.strata
+        codes, strata = hat.with_level_rows(units.codes, units.repeats), units.strata
         if strata is not None:  # a level's row that joins no cluster is alone in its stratum
             strata = np.r_[strata, strata.max() + 1 + np.arange(codes.max() + 1 - len(strata))]
-        self._hat, self._units, self._leverage = hat, Units(codes, strata), Leverage(hat, codes)
+        repeats = np.pad(units.repeats, (0, codes.max() + 1 - units.size), constant_values=1)
+        self._hat, self._units = hat, Units(codes, strata, repeats)
+        self._leverage = Leverage(hat, codes, repeats)
 
-    def design_effect(self, influence: Floats, residuals: Floats) -> tuple[Floats, Floats]:
+    def design_effect(
+        self, influence: Floats, residuals: Floats, squares: Floats, spread: Floats
+    ) -> tuple[Floats, Floats]:
         """What a cluster determines alone leaves no residual, and keeps its HC2 variance."""
         size = np.square(influence).sum(axis=0)
         seen, unseen = self._leverage.without_exact_fits(influence)
@@ -212,8 +259,9 @@ class _Clustered:
             # Centring and CR2 would both make up for a mean that was fitted to the stratum.
             lost = np.array([self._fitted_variance(each) for each in seen.T])
             adjusted = seen * np.sqrt(ratio(left, left - lost, 1.0))
-        plain = np.square(seen).T @ np.square(stretch(self._hat.leverage)[:, None] * residuals)
+        plain = np.square(seen).T @ (stretch(self._hat.leverage)[:, None] ** 2 * squares)
         clustered = np.transpose([self._units.variance(adjusted * r[:, None]) for r in residuals.T])
+        clustered += np.square(adjusted).T @ (self._units.inner[:, None] * spread)
         effect = 1 + share[:, None] * (ratio(clustered, plain, 1.0) - 1)
         effect[unseen > _MOST_UNSEEN * size] = np.nan
         return effect, np.maximum(ratio(df, share**2, np.inf), 1)
@@ -228,12 +276,13 @@ class _Clustered:
         hat, sums, strata = self._hat, self._units.sums, self._units.strata
         roots = np.pad(np.sqrt(hat.weights), (0, len(seen) - len(hat.weights)), constant_values=1)
         seen, adjusted = seen * roots[:, None], adjusted * roots[:, None]
-        own, left = sums @ np.square(adjusted), sums @ np.square(seen)
+        own, left, repeats = sums @ np.square(adjusted), sums @ np.square(seen), self._units.repeats
         total = left.sum(axis=0) ** 2
         if strata is not None:
-            each = np.square(sum_by(strata) @ left).T @ (1 / np.maximum(np.bincount(strata) - 1, 1))
-            return ratio(total, each, np.inf)
-        df = ratio(total, (own * left).sum(axis=0), np.inf)  # a lower bound
+            spare = 1 / np.maximum(np.bincount(strata, repeats) - 1, 1)
+            return ratio(total, np.square(sum_by(strata) @ left).T @ spare, np.inf)
+        df = ratio(total, (1 / repeats) @ (own * left), np.inf)  # a lower bound
+        sums = self._units.squares[0][1]
         for q in np.flatnonzero(df < _PLENTY):
             fitted = sums @ (hat.basis * adjusted[:, [q]])
             own = np.square(fitted).sum(axis=1)
@@ -242,7 +291,8 @@ class _Clustered:
                 levels = sums @ (hat.unit_wide * adjusted[:, [q]])
                 own += levels.power(2).sum(axis=1)
                 apart += 2 * np.square(levels.T @ fitted).sum() + (levels.T @ levels).power(2).sum()
-            df[q] = max(df[q], total[q] / (left[:, q] @ left[:, q] + max(apart - own @ own, 0)))
+            apart = max(apart - own**2 @ (1 / repeats), 0)
+            df[q] = max(df[q], total[q] / (left[:, q] ** 2 @ (1 / repeats) + apart))
         return df
 
 
@@ -251,10 +301,11 @@ def _document_df(hat: HatMatrix, influence: Floats) -> Floats:
     own = hat.documents
     left, factors = 1 - hat.leverage[own], stretch(hat.leverage[own])
     squares = np.square(influence * (factors * np.sqrt(hat.weights))[:, None])
-    total, fourths = left @ squares, np.square(squares)
+    total, fourths = left @ squares, np.square(squares) / hat.counts[:, None]
     df = ratio(total**2, left @ fourths, np.inf)  # a lower bound
     if (few := np.flatnonzero(df < _PLENTY)).size:
-        basis, wide = hat.basis[own], hat.unit_wide[own]
+        each = hat.counts[:, None] ** -0.5
+        basis, wide = hat.basis[own] * each, sparse.csr_array(hat.unit_wide[own] * each)
         dense, levels = np.square(basis).sum(axis=1), wide.power(2)
         with_itself = dense**2 + 2 * dense * levels.sum(axis=1) + levels.power(2).sum(axis=1)
         spread = (left**2 - with_itself) @ fourths[:, few]

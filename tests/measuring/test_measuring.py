@@ -64,6 +64,11 @@ def new():
     return simulate(1, 300, -1)[0]
 
 
+def assert_equal_but_for_rounding(table, expected):
+    """Dask's documents are summed in cells first."""
+    pd.testing.assert_frame_equal(table, expected, rtol=1e-5, atol=1e-7)
+
+
 def from_own_topics(fit, seed, n, effect):
     return simulate(seed, n, effect, 12, fit.topic_words.to_numpy(), fit.topic_words.columns)
 
@@ -265,7 +270,7 @@ def test_every_kind_of_term(terms):
     truth = theta[right].mean(axis=0) - theta[~right].mean(axis=0)
     assert table["estimate"].to_numpy() == pytest.approx(truth, abs=0.03)
     assert table["std_error"].between(0.01, 0.03).all()
-    assert table.equals(fit.measure(frame).avg_comparisons("party"))
+    assert_equal_but_for_rounding(table, fit.measure(frame).avg_comparisons("party"))
     assert "right - left" in measured.summary().as_text()
 
 
@@ -281,13 +286,14 @@ def test_partitions_change_nothing(rich, new, partitions):
     ours, theirs = rich.measure(lazy, columns="region"), rich.measure(frame)
     for verb in ("avg_comparisons", "avg_slopes"):
         tables = (getattr(x, verb)(weights="w") for x in (ours, theirs))
-        pd.testing.assert_frame_equal(*tables, check_exact=True)
+        assert_equal_but_for_rounding(*tables)
     with warnings.catch_warnings(action="ignore", category=DataWarning):
-        by_region = (x.avg_predictions(by="region")["estimate"] for x in (ours, theirs))
-        assert np.array_equal(*by_region)
+        by_region = (x.avg_predictions(by="region") for x in (ours, theirs))
+        assert_equal_but_for_rounding(*by_region)
     assert np.array_equal(ours.doc_topics.compute(), theirs.doc_topics)
     assert "1 partition had no rows" in ours.summary().as_text()
-    assert set(ours._effects.measures.data.extras) == {"speaker", "w", "region"}
+    with pytest.raises(ValueError, match="'note' is not among the columns kept"):
+        ours.avg_predictions(by="note")
 
 
 def test_an_index_that_restarts_in_each_partition(fit, new):
@@ -341,8 +347,11 @@ def test_a_worker_dies_midway(rich, new, tmp_path):
         measured = rich.measure(frame.map_partitions(die_once, meta=new[:0]))
         measured.doc_topics.to_parquet(tmp_path / "shares")
     assert mark.exists()
-    alone = rich.measure(new)
-    assert measured.avg_comparisons().equals(alone.avg_comparisons())
+    alone = rich.measure(frame)
+    for weights in (None, "w"):  # The second needs the scores, which went with the cluster.
+        assert measured.avg_comparisons(weights=weights).equals(
+            alone.avg_comparisons(weights=weights)
+        )
     saved = pd.read_parquet(tmp_path / "shares").sort_index()
     assert saved.index.equals(new.index)
-    assert np.array_equal(saved, alone.doc_topics)
+    assert np.array_equal(saved, rich.measure(new).doc_topics)

@@ -192,6 +192,6 @@ def check_text_dates(name: str, values: pd.Series, report: Report) -> None:
         f"{'' if usable else date_remedy(name, values) + ' '}For the term, "
         f"{trend_or_curve(quote(name))}. To make each date a category, write C({quote(name)})."
     )
-    if days or len(counts) > 0.9 * len(values) or str(example).isdigit():
+    if days or len(counts) > 0.9 * report.sizes.sum() or str(example).isdigit():
         raise ValueError(message)
     report.warn(message)

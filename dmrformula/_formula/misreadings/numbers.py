@@ -24,9 +24,10 @@ Floats = NDArray[np.float64]
 Counts = NDArray[np.intp]
 
 
-def _missing_codes(values: Floats) -> list[float]:
+def _missing_codes(values: Floats, sizes: NDArray) -> list[float]:
     """The numbers that look like codes and lie apart from the others, at either end."""
-    distinct, counts = np.unique(values, return_counts=True)
+    distinct, places = np.unique(values, return_inverse=True)
+    counts = np.bincount(places, sizes).astype(np.intp)
     for n in (3, 2, 1):  # A few mistyped values beyond a pile of codes must not hide it.
         pile = distinct.size > n and counts[-n - 1] >= 3 * counts[-n:].sum()
         if pile and distinct[-n - 1] > 900 and _run_of_codes(distinct[-n - 1 :]) == 1:
@@ -42,7 +43,8 @@ def check_codes(
     name: str, values: Floats, named: Collection[object], fitted: tuple[float, ...], report: Report
 ) -> None:
     """Refuse codes for no answer, but for those that are `named` or within the `fitted` range."""
-    codes = [x for x in _missing_codes(np.r_[values, fitted]) if x not in named]
+    sizes = np.r_[report.sizes, np.ones(len(fitted))]
+    codes = [x for x in _missing_codes(np.r_[values, fitted], sizes) if x not in named]
     if fitted:  # A few new rows are values to predict at, such as -1, 0 and 1.
         low, high = fitted
         codes = [x for x in codes if not low <= x <= high and max(abs(x), len(values)) > 50]

@@ -25,13 +25,13 @@ def warn_of_repeated_index(report: Report) -> None:
         )
 
 
-def check_header_rows(table: pd.DataFrame, used: Collection[str]) -> None:
+def check_header_rows(table: pd.DataFrame, used: Collection[str], report: Report) -> None:
     """Refuse the rows of questions and field names that survey tools put under the header.
 
     Such a row has only text, and in no column does it look like the answers below it.
     """
     typed = (j for j, dtype in enumerate(table.dtypes) if dtype.kind in "biufM")
-    if len(table) < 10 or any(pd.notna(table.iat[0, j]) for j in typed):
+    if len(table) < 10 or report.sizes[0] > 1 or any(pd.notna(table.iat[0, j]) for j in typed):
         return
     columns = [values for _, values in table.items()]
     headers: list[list[str | None]] = []

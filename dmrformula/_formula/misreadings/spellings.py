@@ -3,7 +3,6 @@
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -57,7 +56,9 @@ def check_spellings(
         alike[_fold(label)].append(label)
     if not (groups := [g for g in alike.values() if len(g) > 1 and g[-1] not in known]):
         return
-    counts = Counter(chain(*values.tolist()) if values.dtype == object else values.tolist())
+    counts = Counter[Any]()
+    for cell, n in zip(values.tolist(), report.sizes.tolist(), strict=True):
+        counts.update(dict.fromkeys(cell if values.dtype == object else [cell], n))
     groups = [sorted(group, key=lambda x: (x not in known, -counts[x])) for group in groups]
     usual = {label: group[0] for group in groups for label in group[1:] if label not in known}
     rows = rows_with(usual, values)
@@ -66,7 +67,7 @@ def check_spellings(
         f"`{name}` has levels that differ only in case, spacing or a final mark "
         f"({listing(groups[0])}{more}), with the other spelling in {report.rows(rows)}."
     )
-    if len(alike) > _MANY_LABELS and np.mean(rows) < _FEW_ROWS:
+    if len(alike) > _MANY_LABELS and np.average(rows, weights=report.sizes) < _FEW_ROWS:
         return report.note(f"{found} They are kept apart.")
     remedy = _recoding(name, values, usual, sep)
     if len(usual) > _MOST_SHOWN and not known and values.dtype != object:
