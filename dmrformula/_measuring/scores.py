@@ -18,13 +18,14 @@ from numpy.typing import NDArray
 from scipy import linalg, sparse
 
 from dmrformula._engine.fixed_topics import collapsed_shares
+from dmrformula._kernels.symmetric import solve_each
 from dmrformula._statistics.least_squares import Floats, sum_by
 from dmrformula._text import Corpus
 
 _SINGULAR = 1e10
 # A document's own confusion matrix costs its words times the square of the topics.
 _MOST_TOPICS, _COMMON_WORDS, _GRADES = 100, 400, 4
-_PASSES, _BLOCK_CELLS = 5, 1_000_000
+_PASSES, _BLOCK_CELLS = 5, 200_000
 _LEAST_PART = 1e-4  # of either matrix, as the other alone may be singular
 _COINS = np.random.default_rng(0).random(2**16) < 0.5
 
@@ -104,18 +105,19 @@ class Scorer:
     def _totals(self, scored: Corpus, other: Corpus) -> Floats:
         topics, upper = self.topics, np.triu_indices(len(self.topics))
         guesses = collapsed_shares(other.words, other.starts, topics.T, self.alpha, _PASSES)
-        products, place = (topics[upper[0]] * topics[upper[1]]).T, np.zeros((len(topics),) * 2, int)
-        place[upper] = place.T[upper] = np.arange(products.shape[1])
+        products = (topics[upper[0]] * topics[upper[1]]).T
         counts, totals = scored.counts(), np.empty_like(guesses)
         step = max(_BLOCK_CELLS // max(products.shape), 1)
+        # Dask's workers give freed memory back at once, so new arrays for each block are slow.
+        chances, confusions = (np.empty((step, size)) for size in products.shape)
         for first in range(0, len(guesses), step):
-            own = slice(first, first + step)
-            inverse = 1 / np.maximum(guesses[own] @ topics, 1e-300)
-            divided = (counts[own].toarray() * inverse) @ topics.T
+            own, n = slice(first, first + step), min(step, len(guesses) - first)
+            inverse = np.matmul(guesses[own], topics, out=chances[:n])
+            np.reciprocal(np.maximum(inverse, 1e-300, out=inverse), out=inverse)
+            totals[own] = (counts[own] * inverse) @ topics.T
             if self.is_landmark.any():
                 inverse *= self._mixtures(counts[own])[:, self.is_landmark.astype(int)]
-            confusion = (inverse @ products)[:, place]
-            totals[own] = np.linalg.solve(confusion, divided[..., None])[..., 0]
+            solve_each(np.matmul(inverse, products, out=confusions[:n]), totals[own])
         return totals
 
 

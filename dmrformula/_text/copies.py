@@ -26,10 +26,13 @@ def fingerprints(corpus: Corpus) -> NDArray[np.uint64]:
 
 def is_long(corpus: Corpus, word_counts: NDArray) -> NDArray[np.bool_]:
     """Which documents are too long for another to have their words by chance."""
-    counts, lengths = corpus.counts().astype(float), corpus.lengths
-    log_chance = counts @ np.log(np.maximum(word_counts, 1) / word_counts.sum())
+    lengths, log_shares = corpus.lengths, np.log(np.maximum(word_counts, 1) / word_counts.sum())
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    log_chance = gammaln(lengths + 1) + np.bincount(owners, log_shares[corpus.words], len(lengths))
+    # Repeated words only lower the chance, and counting them takes a sort.
+    counts = corpus.take(doubtful := log_chance >= np.log(_MOST_CHANCE)).counts().astype(float)
     counts.data = gammaln(counts.data + 1)
-    log_chance += gammaln(lengths + 1) - counts.sum(axis=1)
+    log_chance[doubtful] -= counts.sum(axis=1)
     return (lengths >= LEAST_TOKENS) & (log_chance < np.log(_MOST_CHANCE))
 
 

@@ -15,6 +15,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from dmrformula._kernels.chunks import hash_chunks, join_pieces
+from dmrformula._statistics.groups import of_groups
 from dmrformula._text.cells import LISTS, cells, column_names, columns, rows
 from dmrformula._text.cleaning import LINE_END, Cleaning
 from dmrformula._text.corpus import Corpus
@@ -53,7 +55,7 @@ class _Spellings(dict[str, bytes]):
         return b"".join(map(self.__getitem__, words))
 
 
-class _Chunks(dict[str, bytes]):
+class _Chunks(dict[bytes, bytes]):
     """Tokenises each distinct run of characters between spaces once."""
 
     def __init__(
@@ -63,24 +65,49 @@ class _Chunks(dict[str, bytes]):
         self.fold = cleaning.fold
         self.split = partial(split_with_breaks, underscores=underscores) if breaks else split_chunk
 
-    def __missing__(self, chunk: str) -> bytes:
+    def __missing__(self, encoded: bytes) -> bytes:
         if len(self) >= _MAX_CHUNKS:
             self.clear()
+        chunks = encoded.decode("utf-8", "surrogatepass").split()  # at the rarer kinds of space
+        packed = self[encoded] = b"".join(map(self._pack_chunk, chunks))
+        return packed
+
+    def _pack_chunk(self, chunk: str) -> bytes:
         if chunk[-1] in _MARKS and self.cleaning.version > 1 and self._ends_in_word(chunk[:-1]):
             words = [*self.split(chunk[:-1], self.fold), _MARKS[chunk[-1]]]
         else:
             words = self.split(chunk, self.fold)
-        packed = self[chunk] = self.spellings.pack(words)
-        return packed
+        return self.spellings.pack(words)
 
     def _ends_in_word(self, chunk: str) -> bool:
         last = self.split(chunk, self.fold)[-1:]
         return bool(last) and last[0][-1].isalpha() and self.fold(chunk).endswith(last[0])
 
-    def pack(self, text: str) -> bytes:
-        text = self.cleaning.clean(text)
-        text = mark_paragraphs(text) if self.breaks else text
-        return b"".join(map(self.__getitem__, text.split()))
+    def pack(self, texts: Iterable[str]) -> Iterator[bytes]:
+        """Each text's words. Many are read at once, so Python meets only their distinct chunks."""
+        batch, ends = bytearray(), []
+        for text in map(self.cleaning.clean, texts):
+            text = mark_paragraphs(text) if self.breaks else text
+            batch += f"{text} ".encode("utf-8", "surrogatepass")
+            ends.append(len(batch))
+            if len(batch) > 2 * _BLOCK:
+                yield from self._pack_batch(bytes(batch), ends)
+                batch, ends = bytearray(), []
+        if ends:
+            yield from self._pack_batch(bytes(batch), ends)
+
+    def _pack_batch(self, batch: bytes, ends: list[int]) -> list[bytes]:
+        hashes, starts = np.empty(len(batch), np.uint64), np.zeros(len(batch) + 1, np.int64)
+        n = hash_chunks(np.frombuffer(batch, np.uint8), hashes, starts[1:])
+        codes = pd.factorize(hashes[:n], size_hint=2**15)[0]
+        at = of_groups(np.arange(n), codes)
+        spans = zip(starts[at].tolist(), starts[at + 1].tolist(), strict=True)
+        distinct = [self[batch[start:stop]] for start, stop in spans]
+        own, pieces = np.cumsum([0, *map(len, distinct)]), np.frombuffer(b"".join(distinct), "u1")
+        stops = np.searchsorted(starts[: n + 1], ends)
+        words = np.empty(np.bincount(codes) @ np.diff(own), np.uint8)
+        join_pieces(pieces, own, codes, stops, words)
+        return [words[start:stop].tobytes() for start, stop in pairwise([0, *stops.tolist()])]
 
 
 def number_words(
@@ -103,19 +130,28 @@ def number_words(
     def place() -> str:
         return f"{column_names(texts)} in {rows(texts.index, [len(starts) - 1])}"
 
-    for row, parts in enumerate(zip(*map(cells, columns(texts)), strict=True)):
+    def documents() -> Iterator[tuple[int, tuple[Any, ...]]]:
+        return enumerate(zip(*map(cells, columns(texts)), strict=True))
+
+    raw = (
+        cell if repair is None else repair(cell, row)
+        for row, parts in documents()
+        for cell in parts
+        if _is_text(cell)
+    )
+    split = chunks.pack(raw)
+    for _, parts in documents():
         for cell in parts:
             if breaks and len(packed) > 4 * starts[-1]:
                 packed += spellings[BREAK]
             if isinstance(cell, LISTS):
                 packed += _pack_given(cell, spellings, "the token list of", place)
-            if not isinstance(cell, str) or not cell or cell.isspace():
+            if not _is_text(cell):
                 continue
-            cell = cell if repair is None else repair(cell, row)
             if tokenizer is None:
-                packed += chunks.pack(cell)
+                packed += next(split)
             else:
-                words = _call(tokenizer, cell, place)
+                words = _call(tokenizer, cell := next(raw), place)
                 if breaks:
                     words = mark_sentences(words, cell, lambda x: _call(tokenizer, x, place))
                 packed += _pack_given(words, spellings, "what the tokenizer made of", place)
@@ -132,6 +168,10 @@ def number_words(
             )
     corpus = Corpus(np.frombuffer(packed, np.int32), np.array(starts, np.int64), len(spellings))
     return corpus, list(spellings)
+
+
+def _is_text(cell: Any) -> bool:
+    return isinstance(cell, str) and bool(cell) and not cell.isspace()
 
 
 def mark_sentences(words: list[Any], text: str, tokenizer: Tokenizer) -> list[Any]:

@@ -1,9 +1,12 @@
 import unicodedata
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dmrformula._text import numbering
+from dmrformula._text.cleaning import Cleaning
 from dmrformula._text.function_words import LANGUAGES, function_words
 from dmrformula._text.tokenizer import fold, tokenize
 
@@ -98,3 +101,13 @@ def test_a_space_separates_texts_completely(first, second):
 def test_the_shortcuts_agree_with_the_full_pattern(chunk):
     # A closing guillemet is no part of any word, and rules out both shortcuts.
     assert tokenize(chunk) == tokenize(chunk + "»")
+
+
+@settings(max_examples=50, derandomize=True, deadline=None)
+@given(st.lists(st.text("abÉ中-.\0 \n\t\x1c\x85\xa0\u3000", max_size=20), min_size=1, max_size=6))
+def test_texts_read_in_batches_have_the_words_of_each_alone(texts):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(numbering, "_BLOCK", 10)
+        corpus, spellings = numbering.number_words(pd.DataFrame({"text": texts}), None, Cleaning())
+    assert corpus.lengths.tolist() == [len(tokenize(text)) for text in texts]
+    assert [spellings[word] for word in corpus.words] == tokenize(" ".join(texts))
