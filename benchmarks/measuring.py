@@ -1,14 +1,21 @@
 """Fixed topics in other documents: coverage, speed beside tomotopy, and scale on Dask.
 
-Usage: python -m benchmarks.measuring SHARED_DATA {coverage,speed,scale}...
+Usage: python -m benchmarks.measuring SHARED_DATA {coverage,speed,client_memory,billion}...
 """
 
 import argparse
+import json
+import os
+import signal
 import tempfile
 import time
 import warnings
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from itertools import product
+from multiprocessing import get_context
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
@@ -122,46 +129,109 @@ def usage() -> tuple[float, float]:
     return time.process_time(), int(status.split("VmHWM:")[1].split()[0]) / 1000
 
 
-def scale(options: argparse.Namespace) -> None:
-    """The abstracts, repeated in Parquet files. Sizes rise, so each peak includes the smaller."""
+def write_copies(fit: Results, data: pd.DataFrame, n_files: int, folder: str) -> list[str]:
+    """Each file's texts end in a word of its own, so that none is a copy of another file's."""
+    files = [f"{folder}/{i}.parquet" for i in range(n_files)]
+    words = fit.topic_words.min().nlargest(n_files).index  # those that favour no topic much
+    for i, file in enumerate(files):
+        text, thread = data["text"] + f" {words[i]}", data.index // 10
+        data.assign(text=text, thread=thread * n_files + i).to_parquet(file, index=False)
+    return files
+
+
+def die_once(part: pd.DataFrame, folder: Path, after: int) -> pd.DataFrame:
+    """Kill the worker that reads a partition when so many have been read. It leaves its `usage`."""
+    (folder / uuid4().hex).touch()
+    if len(list(folder.iterdir())) > after:
+        with suppress(FileExistsError):
+            with (folder / "died").open("x") as file:
+                json.dump(usage(), file)
+            os.kill(os.getpid(), signal.SIGKILL)
+    return part
+
+
+def on_cluster(
+    fit: Results, files: list[str], cluster: str | None, kill: bool
+) -> tuple[dict[str, float], pd.DataFrame]:
+    """The costs of `measure`, its summary and its effects; and those effects."""
     import dask.dataframe as dd
     from distributed import Client
 
-    fit, data = abstracts(options)
-    each, rows = fit.measure(data, progress=False)._effects.measures.lengths.sum() + len(data), []
-    cluster = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "2GB"}
+    warnings.simplefilter("ignore", DataWarning)
+    settings = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "4GB"}
     with (
         tempfile.TemporaryDirectory() as folder,
-        Client(**cluster, dashboard_address=None) as client,
+        Client(**settings, dashboard_address=None) as client,
     ):
-        files = [
-            f"{folder}/{i}.parquet" for i in range(int(np.ceil(max(options.millions) * 1e6 / each)))
+        frame, (start, idle), wall = dd.read_parquet(files), usage(), time.perf_counter()
+        if kill:
+            frame = frame.map_partitions(die_once, Path(folder), len(files) // 5 + 2, meta=frame)
+        measured = fit.measure(frame, cluster=cluster, progress=kill)
+        measured.summary()
+        effects, wall = measured.avg_comparisons(), time.perf_counter() - wall
+        workers = list(client.run(usage).values())
+        workers += [json.loads(Path(folder, "died").read_text())] if kill else []
+        return {
+            "documents": measured.nobs,
+            "rows dropped": len(measured.dropped),
+            "wall s": wall,
+            "workers' CPU s": sum(seconds for seconds, _ in workers),
+            "a worker's peak MB": max(peak for _, peak in workers),
+            "client's CPU s": usage()[0] - start,
+            "client's MB at the start": idle,
+            "client's peak MB": usage()[1],
+        }, effects
+
+
+def in_new_client(
+    fit: Results, files: list[str], cluster: str | None = None, kill: bool = False
+) -> tuple[dict[str, float], pd.DataFrame]:
+    """A process has only one peak."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        return fresh.submit(on_cluster, fit, files, cluster, kill).result()
+
+
+def client_memory(options: argparse.Namespace) -> tuple[float, float]:
+    """The client's peak MB for n documents and for 10n. Short texts do, as it gets no text."""
+    fit, data = abstracts(options)
+    data = data.assign(text=data["text"].str[:150])
+    with tempfile.TemporaryDirectory() as folder:
+        files = write_copies(fit, data, 10 * options.files, folder)
+        rows = [
+            in_new_client(fit, own, options.cluster)[0] for own in (files[: options.files], files)
         ]
-        for file, word in zip(files, fit.topic_words.columns, strict=False):
-            data.assign(text=data["text"] + f" {word}").to_parquet(file)  # so that none is a copy
-        fit.measure(dd.from_pandas(data[:2000], 8), progress=False)  # imports are not timed
-        for millions in sorted(options.millions):
-            frame = dd.read_parquet(files[: int(np.ceil(millions * 1e6 / each))])
-            before, start, wall = client.run(usage), time.process_time(), time.perf_counter()
-            measured = fit.measure(frame, progress=False)
-            after, read, wall = client.run(usage), time.process_time(), time.perf_counter() - wall
-            measured.avg_comparisons({"venue": ["ICML", "NeurIPS"]})
-            row = {
-                "million tokens": frame.npartitions * each / 1e6,
-                "documents": measured.nobs,
-                "wall s": wall,
-                "workers' CPU s": sum(after[w][0] - before[w][0] for w in after),
-                "worker's peak MB": max(peak for _, peak in after.values()),
-                "client's CPU s": read - start,
-                "effects' CPU s": time.process_time() - read,
-                "client's peak MB": usage()[1],
-            }
-            rows.append(row)
     print(pd.DataFrame(rows).round(1).to_string(index=False))
+    few, many = (row["client's peak MB"] for row in rows)
+    print(f"Ten times the documents take {many / few:.2f} times the client's memory.")
+    return few, many
+
+
+def billion(options: argparse.Namespace) -> None:
+    """The abstracts, repeated. A worker is killed after a fifth of them."""
+    fit, data = abstracts(options)
+    once = fit.measure(data, progress=False)
+    each, expected = once._effects.measures.lengths.sum() + len(data), once.avg_comparisons()
+    with tempfile.TemporaryDirectory() as folder:
+        files = write_copies(fit, data, int(np.ceil(options.millions * 1e6 / each)), folder)
+        row, effects = in_new_client(fit, files, kill=True)
+        row["Parquet MB"] = sum(map(os.path.getsize, files)) / 1e6
+        print(pd.Series({"million tokens": len(files) * each / 1e6} | row).round(1).to_string())
+        if options.twice:
+            pd.testing.assert_frame_equal(effects, in_new_client(fit, files)[1], check_exact=True)
+            print("Without the kill, every digit is the same.")
+    # The added words move the effects a little, and repeating the corpus narrows their errors.
+    agreement = np.corrcoef(effects["estimate"], expected["estimate"])[0, 1]
+    errors = effects["std_error"] * len(files) ** 0.5 / expected["std_error"]
+    print(f"{len(effects)} effects, which correlate at {agreement:.4f} with one copy's.")
+    print(f"Times the root of the copies, the median error is {errors.median():.3f} of its.")
+    assert row["documents"] == len(files) * len(data)
+    assert np.isfinite(effects[["estimate", "conf_low", "conf_high"]]).all(axis=None)
+    assert agreement > 0.98
+    assert 0.9 < errors.median() < 1.1
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (coverage, speed, scale)}
+    parts = {part.__name__: part for part in (coverage, speed, client_memory, billion)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path, help="the folder with papers.parquet")
     parser.add_argument("parts", nargs="+", choices=parts)
@@ -170,7 +240,10 @@ def main() -> None:
     parser.add_argument("--documents", type=int, default=500, help="in a new study")
     parser.add_argument("--abstracts", type=int, default=20_000, help="to time")
     parser.add_argument("--iterations", type=int, nargs="+", default=[20, 100])
-    parser.add_argument("--millions", type=float, nargs="+", default=[10, 30, 100])
+    parser.add_argument("--files", type=int, default=4, help="in client_memory's smaller corpus")
+    parser.add_argument("--cluster", choices=["thread"], help="clusters of ten documents, for it")
+    parser.add_argument("--millions", type=float, default=1000, help="of tokens, for billion")
+    parser.add_argument("--twice", action="store_true", help="also run it without the kill")
     parser.add_argument("--cache", type=Path, help="a folder in which to keep the fits")
     options = parser.parse_args()
     for category in (ConvergenceWarning, DataWarning):

@@ -18,7 +18,7 @@ from dmrformula._statistics.least_squares import Codes
 
 
 def prepare_like(
-    fitted: Encoder, covariates: pd.DataFrame, groups: GroupColumns, counts: Codes | None
+    fitted: Encoder, covariates: pd.DataFrame, groups: GroupColumns, counts: Codes | None = None
 ) -> Prepared:
     """As `prepare`, for a table without the text. The fit's baselines stay the baselines."""
     report, table = Report(covariates.index, counts), dict.fromkeys(fitted.text_columns, "text")

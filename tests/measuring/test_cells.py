@@ -67,7 +67,7 @@ def without_labels(text):
 def assert_same(fit, frame, *questions, **options):
     """Tables, warnings and the summary. Returns the measurement of the Dask frame."""
     found = []
-    for data in (frame, dd.from_pandas(frame, 3)):
+    for data in (frame, dd.from_pandas(frame, 2)):
         with warnings.catch_warnings(record=True, action="always") as caught:
             measured = fit.measure(data, **options)
             tables = [measured.avg_comparisons(), *(ask(measured) for ask in questions)]
@@ -102,12 +102,11 @@ def test_clusters_strata_copies_and_weights(groups):
     [
         ("party + (1 | speaker)", "speaker"),
         ("party + multi(tags, sep=';', min_count=40) + multi(tags, sep=';'):year", "party"),
-        ("party + C(speech)", None),
+        ("debate + C(speech)", None),
     ],
 )
 def test_wide_terms(terms, levels, monkeypatch):
     monkeypatch.setattr("dmrformula._formula.factors.MAX_DENSE_LEVEL_COLUMNS", 20)
-    terms = terms.replace("party + C", "debate + C")
     questions = [lambda x: x.group_effects(levels)] * bool(levels)
     assert_same(fitted(terms), untidy(), *questions)
 

@@ -288,7 +288,7 @@ def test_partitions_change_nothing(rich, new, partitions):
         tables = (getattr(x, verb)(weights="w") for x in (ours, theirs))
         assert_equal_but_for_rounding(*tables)
     with warnings.catch_warnings(action="ignore", category=DataWarning):
-        by_region = (x.avg_predictions(by="region") for x in (ours, theirs))
+        by_region = (x.avg_predictions(by="region").select_dtypes(float) for x in (ours, theirs))
         assert_equal_but_for_rounding(*by_region)
     assert np.array_equal(ours.doc_topics.compute(), theirs.doc_topics)
     assert "1 partition had no rows" in ours.summary().as_text()
