@@ -134,8 +134,7 @@ def write_copies(fit: Results, data: pd.DataFrame, n_files: int, folder: str) ->
     files = [f"{folder}/{i}.parquet" for i in range(n_files)]
     words = fit.topic_words.min().nlargest(n_files).index  # those that favour no topic much
     for i, file in enumerate(files):
-        text, thread = data["text"] + f" {words[i]}", data.index // 10
-        data.assign(text=text, thread=thread * n_files + i).to_parquet(file, index=False)
+        data.assign(text=data["text"] + f" {words[i]}").to_parquet(file, index=False)
     return files
 
 
@@ -150,13 +149,14 @@ def die_once(part: pd.DataFrame, folder: Path, after: int) -> pd.DataFrame:
     return part
 
 
-def on_cluster(
-    fit: Results, files: list[str], cluster: str | None, kill: bool
-) -> tuple[dict[str, float], pd.DataFrame]:
+def on_cluster(fit: Results, files: list[str], kill: bool) -> tuple[dict[str, float], pd.DataFrame]:
     """The costs of `measure`, its summary and its effects; and those effects."""
     import dask.dataframe as dd
+    from dask import config
     from distributed import Client
 
+    # Otherwise a worker that is slow to start again is given up.
+    config.set({"distributed.deploy.lost-worker-timeout": "10 minutes"})
     warnings.simplefilter("ignore", DataWarning)
     settings = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "4GB"}
     with (
@@ -166,7 +166,7 @@ def on_cluster(
         frame, (start, idle), wall = dd.read_parquet(files), usage(), time.perf_counter()
         if kill:
             frame = frame.map_partitions(die_once, Path(folder), len(files) // 5 + 2, meta=frame)
-        measured = fit.measure(frame, cluster=cluster, progress=kill)
+        measured = fit.measure(frame, progress=kill)
         measured.summary()
         effects, wall = measured.avg_comparisons(), time.perf_counter() - wall
         workers = list(client.run(usage).values())
@@ -184,11 +184,11 @@ def on_cluster(
 
 
 def in_new_client(
-    fit: Results, files: list[str], cluster: str | None = None, kill: bool = False
+    fit: Results, files: list[str], kill: bool = False
 ) -> tuple[dict[str, float], pd.DataFrame]:
     """A process has only one peak."""
     with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-        return fresh.submit(on_cluster, fit, files, cluster, kill).result()
+        return fresh.submit(on_cluster, fit, files, kill).result()
 
 
 def client_memory(options: argparse.Namespace) -> tuple[float, float]:
@@ -197,9 +197,7 @@ def client_memory(options: argparse.Namespace) -> tuple[float, float]:
     data = data.assign(text=data["text"].str[:150])
     with tempfile.TemporaryDirectory() as folder:
         files = write_copies(fit, data, 10 * options.files, folder)
-        rows = [
-            in_new_client(fit, own, options.cluster)[0] for own in (files[: options.files], files)
-        ]
+        rows = [in_new_client(fit, own)[0] for own in (files[: options.files], files)]
     print(pd.DataFrame(rows).round(1).to_string(index=False))
     few, many = (row["client's peak MB"] for row in rows)
     print(f"Ten times the documents take {many / few:.2f} times the client's memory.")
@@ -241,7 +239,6 @@ def main() -> None:
     parser.add_argument("--abstracts", type=int, default=20_000, help="to time")
     parser.add_argument("--iterations", type=int, nargs="+", default=[20, 100])
     parser.add_argument("--files", type=int, default=4, help="in client_memory's smaller corpus")
-    parser.add_argument("--cluster", choices=["thread"], help="clusters of ten documents, for it")
     parser.add_argument("--millions", type=float, default=1000, help="of tokens, for billion")
     parser.add_argument("--twice", action="store_true", help="also run it without the kill")
     parser.add_argument("--cache", type=Path, help="a folder in which to keep the fits")

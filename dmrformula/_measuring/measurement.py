@@ -73,11 +73,8 @@ class MeasuredCorpus:
     dropped_keys: Hashes | None
 
     def dropped(self) -> pd.DataFrame:
-        dropped, scores, cells = (
-            self.measures.data.dropped,
-            self.source.scores,
-            self.source.division,
-        )
+        dropped = self.measures.data.dropped
+        scores, cells = self.source.scores, self.source.division
         if scores is None or cells is None or not self.n_dropped:
             return dropped.copy()
         reasons = dropped["reason"].set_axis(pd.Index(self.dropped_keys))
@@ -112,9 +109,8 @@ def measure(
     if isinstance(table, PandasTable):
         return _describe(Source(fit, table, groups), table.score(kept), None)
     scores, hashes, labels = table.score(kept), np.empty(0, np.uint64), pd.Index([])
-    if (
-        fit.text.corpus is not None
-    ):  # The fit's own documents get its scores, so cells of their own.
+    # The fit's documents will get its scores, so they need cells of their own.
+    if fit.text.corpus is not None:
         hashes = fingerprints(fit.text.corpus)
     elif fit.data.index.nlevels == 1:
         labels = fit.data.index

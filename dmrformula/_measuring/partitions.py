@@ -42,8 +42,9 @@ class ScoredPartitions:
         self.sizes = self._follow(sizes, progress) if self._client else dask.compute(*sizes)
         if not any(self.sizes):
             raise ValueError("The new data have no rows.")
-        texts, labels = dask.compute(self._repeated(_texts), self._repeated(_labels).size)
-        self.copies, self.numbered = texts.to_numpy(np.uint64), bool(labels)
+        labels = [dask.delayed(len)(pile) for pile in self._repeated(_labels)]
+        texts, labels = dask.compute(self._repeated(_texts), labels)
+        self.copies, self.numbered = np.concatenate(texts), any(labels)
 
     def pool(self, division: Division) -> tuple[Division, Pool]:
         """The cells, and the division that gives them, in which the smallest are taken apart."""
@@ -100,15 +101,24 @@ class ScoredPartitions:
                 pools = [merge(*pools)]
         return pools[0]
 
-    def _repeated(self, read: Callable[[Part], Hashes]) -> Any:
-        """A Dask series of the hashes that occur more than once. No worker gets them all."""
-        import dask.dataframe
+    def _repeated(self, read: Callable[[Part], Hashes]) -> list[Any]:
+        """Tasks that give the hashes which occur more than once. No worker gets them all."""
+        import dask
 
-        frames = self._each(lambda part: pd.DataFrame({"key": read(part)}))
-        keys = dask.dataframe.from_delayed(frames, meta={"key": "uint64"})
-        n = 1 + sum(self.sizes) // _COMPARED_AT_ONCE
-        keys = keys.shuffle("key", npartitions=n, shuffle_method="tasks")["key"]
-        return keys.map_partitions(lambda x: x[x.duplicated()].drop_duplicates())
+        hashes = self._each(read)
+        n = min(1 + sum(self.sizes) // _COMPARED_AT_ONCE, len(hashes))
+        dealt = [dask.delayed(_deal)(hashes[start::n], n) for start in range(n)]
+        return [dask.delayed(_duplicates)([own[pile] for own in dealt]) for pile in range(n)]
+
+
+def _deal(hashes: list[Hashes], n: int) -> list[Hashes]:
+    piles = (joined := np.concatenate(hashes)) % np.uint64(n)
+    return [joined[piles == pile] for pile in range(n)]
+
+
+def _duplicates(hashes: list[Hashes]) -> Hashes:
+    found, counts = np.unique(np.concatenate(hashes), return_counts=True)
+    return found[counts > 1]
 
 
 def _run(part: Part, start: int | None, work: list[Callable[[Part], Any]]) -> Any:
