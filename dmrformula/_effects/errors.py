@@ -126,8 +126,8 @@ class TopicErrors:
         x, units = self.problem.x, self._units
         each, within = weights / x.counts[:, None], self.within[:, None]
         squares = units.sums @ (weights * each)
-        pooled = np.average(self._gaps**2 + self.within, weights=x.weights)
-        pooled *= moulton_factor(each, self._gaps[:, None], self._groups, within)[:, 0]
+        typical = np.average(self._gaps**2 + self.within, weights=x.weights)
+        pooled = typical * moulton_factor(each, self._gaps[:, None], self._groups, within)[:, 0]
         return pooled * ratio((1 / units.repeats) @ np.square(squares), squares.sum(axis=0), 0.0)
 
     def of_topics(self, estimates: Floats, noise: Floats) -> tuple[Floats, Floats]:

@@ -33,7 +33,7 @@ class MeasuredEffects(Effects):
             return Effects(self._study.by_document.measures)
         kept = [x for x in source.table.frame.columns if x not in source.table.fixed.text_columns]
         by_length = weights == LENGTHS and LENGTHS not in kept
-        named = group_names(by) + [weights] * (weights is not None and not by_length)
+        named = group_names(by) + ([] if weights is None or by_length else [weights])
         if lacking := [name for name in named if name not in kept]:
             raise ValueError(
                 f"{listing(lacking)} is not among the columns kept: {listing(kept, 20)}. A Dask "

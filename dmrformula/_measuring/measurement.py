@@ -140,8 +140,8 @@ def _describe(source: Source, whole: Part, pool: Pool | None) -> MeasuredCorpus:
     if fit.data.content is not None:
         code_levels(fit.data.content, whole.covariates, counts)  # for its warning of new levels
 
-    covariates, counts = whole.covariates[scored], report.take(scored).counts
-    rows = prepare_like(fit.data.encoder, covariates, source.groups, counts)
+    covariates = whole.covariates[scored]
+    rows = prepare_like(fit.data.encoder, covariates, source.groups, report.take(scored).counts)
     used = np.flatnonzero(scored)[rows.kept]
     reasons = np.where(whole.missing, "missing text", "no known word").astype(object)
     reasons[np.setdiff1d(np.flatnonzero(scored), used, True)] = rows.dropped["reason"].to_numpy()
