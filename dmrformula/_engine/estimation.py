@@ -8,7 +8,7 @@ from numpy.random import SeedSequence
 
 from dmrformula._engine.convergence import Diagnostics, assess
 from dmrformula._engine.memory import check_memory
-from dmrformula._engine.planning import Size, Thinning, plan_thinning
+from dmrformula._engine.planning import Size, Thinning, plan_thinning, spaced
 from dmrformula._engine.pooling import Pooled, join, on_simplex, pool_chains
 from dmrformula._engine.recording import ChainDraws, record_draws
 from dmrformula._formula import ModelFrame
@@ -19,6 +19,8 @@ from dmrformula._models.matching import match_topics
 from dmrformula._parallel import Runner, Threads
 from dmrformula._settings import Schedule
 
+_SPARSE_SPACING = 5  # draws
+
 
 class _Found(NamedTuple):
     score: float
@@ -28,13 +30,15 @@ class _Found(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Estimation:
-    """A model bound to its data, and a place to run."""
+    """A model bound to its data, and a place to run. For the last two fields, see `Problem`."""
 
     model: Model
     sampler: Sampler
     data: ModelFrame
     size: Size
     runner: Runner
+    start: Factors | None = None
+    sparse_records: bool = False
 
     def run(
         self, schedule: Schedule, seed: int
@@ -71,8 +75,8 @@ class Estimation:
 
     def _search(self, schedule: Schedule, seeds: SeedSequence) -> list[_Found]:
         """The searches, the best first."""
-        factors = None
-        if schedule.init == "factors":
+        factors = self.start
+        if factors is None and schedule.init == "factors":
             factors = self.runner.map(_factorize, self.sampler, [0], stage="starting", steps=0)[0]
         starts = [(factors, schedule, seed) for seed in seeds.spawn(schedule.starts)]
         steps = schedule.sweeps
@@ -102,6 +106,10 @@ class Estimation:
         while True:
             earlier = None if pooled is None else pooled.posterior
             thinning = plan_thinning(replace(schedule, draws=draws), self.size, clustered, earlier)
+            if self.sparse_records:
+                stored = spaced(thinning.snapshots, draws // (2 * _SPARSE_SPACING))
+                every = max(thinning.average_every, _SPARSE_SPACING)
+                thinning = replace(thinning, snapshots=stored, average_every=every)
             given = states, tune, draws, thinning, seeds
             records, states = run_chains(self.runner, self.sampler, *given)
             latest = pool_chains(records, thinning, self.sampler, reference, separate)

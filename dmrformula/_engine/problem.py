@@ -15,6 +15,7 @@ from dmrformula._engine.word_priors import with_word_priors
 from dmrformula._formula import Prepared
 from dmrformula._formula.outcomes import OutcomeFormula
 from dmrformula._formula.supervising import with_response
+from dmrformula._models.factors import Factors
 from dmrformula._models.interface import Model
 from dmrformula._models.words.labels import coherence
 from dmrformula._parallel import Runner
@@ -28,7 +29,15 @@ _LIBRARIES = ("dmrformula", "formulaic", "numba", "numpy", "pandas", "scipy")
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """It can be pickled, and solved anywhere."""
+    """It can be pickled, and solved anywhere.
+
+    Attributes
+    ----------
+    start
+        Where the searches begin, if not at a factorisation of the counts.
+    sparse_records
+        Whether few draws' shares are stored and averaged, which would be most of a short fit's work.
+    """
 
     model: Model
     n_topics: int | None
@@ -38,6 +47,8 @@ class Problem:
     text: PreparedText
     outcome: OutcomeFormula | None = None
     vectors: NDArray[np.float16] | None = None
+    start: Factors | None = None
+    sparse_records: bool = False
 
     @classmethod
     def planned(
@@ -82,7 +93,9 @@ class Problem:
         texts, sampled = sampled_corpus(corpus, data), sampled_data(data)
         sampler = model.sampler(texts, sampled.design, self.n_topics, self.prior, sampled.response)
         size = Size.of(model, texts, data.design, self.n_topics, data.response)
-        estimation = Estimation(model, sampler, sampled, size, runner)
+        estimation = Estimation(
+            model, sampler, sampled, size, runner, self.start, self.sparse_records
+        )
         asked = schedule.as_sampling()
         estimates, uncertainty, diagnostics, schedule = estimation.run(schedule, seed)
         estimates, uncertainty = with_copies(estimates, uncertainty, data)

@@ -96,7 +96,9 @@ def _score(
     fit = replace(problem, rows=rows, text=text).solve(seed, Nested(threads))
     design, rng = problem.rows.design.take(np.flatnonzero(held_out)), np.random.default_rng(seed)
     if method == "completion":
-        loglik, n_tokens = completion(fit, test, design, rng, threads)
+        # Otherwise scoring a short fit would take longer than making it.
+        most = problem.schedule.total_sweeps if problem.sparse_records else np.inf
+        loglik, n_tokens = completion(fit, test, design, rng, threads, most)
     else:
         loglik, n_tokens = empirical(fit, test, design, EMPIRICAL_DRAWS, rng)
     groups = problem.rows.groups

@@ -8,17 +8,25 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
+from dmrformula._engine.copies import without_copies
 from dmrformula._engine.problem import Problem
+from dmrformula._formula import Design, Term
 from dmrformula._messages import count
-from dmrformula._models.estimates import Floats
+from dmrformula._models.estimates import Floats, Uncertainty
+from dmrformula._models.factors import Factors
 from dmrformula._parallel import Nested, Threads
 from dmrformula._request import Request
 from dmrformula._results.results import Results
 from dmrformula._settings import Prior, Sampling, Seed, check_whole
 from dmrformula._studies.refits import child_seeds, run_refits
+from dmrformula._studies.shortening import one_chain, shortened
 from dmrformula._studies.shuffling import Shuffle, strengths
 from dmrformula._studies.solutions import Solution
+
+# Parts of a whole fit's sweeps; and of a refit's, the share that goes to its search.
+_START, _EACH_REFIT, _SEARCHING = 1 / 2, 1 / 20, 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -142,19 +150,43 @@ def permutation_test(
     shuffle = Shuffle.of(problem.rows, variable)
     own, seeds = child_seeds(request.seed, permutations)
     shuffle.apply(problem.rows, own)  # A formula that cannot take it should fail before any fit.
-
-    refits = [(0, partial(_statistic, shuffle, seed)) for seed in seeds]
-    null = np.array(run_refits(request, [problem], refits, "shuffling"))
     fit = Results(request.fit(problem))
-    observed = strengths(fit._fit, variable)[: fit.n_topics]
-    p_values = (1 + (null[:, None] >= observed).sum(axis=0)) / (1 + permutations)
+
+    refit = _refit_problem(request, problem, int(own.integers(2**53)))
+    labellings = [(None, request.seed), *((shuffle, seed) for seed in seeds)]
+    refits = [(0, partial(_statistic, variable, *labelling)) for labelling in labellings]
+    statistic, *others = run_refits(request, [refit], refits, "shuffling")
+    null, observed = np.array(others), strengths(fit._fit, variable)[: fit.n_topics]
+    ranks = (1 + (null[:, None] >= np.r_[statistic, observed]).sum(axis=0)) / (1 + permutations)
+    # Only the refit is exchangeable with the shuffles, so no topic may claim more than it does.
+    pvalue, p_values = float(ranks[0]), np.maximum(ranks[1:], ranks[0])
     words = Solution.of(fit._fit).topics["words"].iloc[: fit.n_topics]
     table = pd.DataFrame({"words": words, "statistic": observed, "p_value": p_values})
-    overall = float(observed.max()), float(p_values.min())
-    return PermutationTest(variable, shuffle.description, *overall, null, table, fit)
+    return PermutationTest(variable, shuffle.description, statistic, pvalue, null, table, fit)
 
 
-def _statistic(shuffle: Shuffle, seed: int, problem: Problem, threads: Threads) -> float:
-    rows = shuffle.apply(problem.rows, np.random.default_rng(seed))
+def _refit_problem(request: Request, problem: Problem, seed: int) -> Problem:
+    """What the real labelling and every shuffle solve, with a start that none of them shaped."""
+    # An outcome that the variable moves would carry the real labelling into every shuffle.
+    problem, asked = replace(problem, rows=replace(problem.rows, response=None)), request.sampling
+    refit = one_chain(problem, asked, _EACH_REFIT, _SEARCHING)
+    if asked.sweeps is not None or asked.init == "random":
+        return refit
+    n, intercept = problem.rows.design.n_rows, Term("Intercept", (), 0, 1)
+    design = Design(np.ones((n, 1)), sparse.csr_array((n, 0)), (intercept.name,), (intercept,))
+    blind = replace(problem, rows=replace(problem.rows, design=design, content=None))
+    blind = shortened(blind, asked, _START)
+    blind = replace(blind, schedule=replace(blind.schedule, chains=1))
+    with request.running([blind], blind.schedule.total_sweeps) as runner:
+        fit = blind.portable().solve(seed, runner)
+    found = without_copies(fit.estimates, Uncertainty(), fit.data)[0]
+    named = slice(found.n_named)
+    return replace(refit, start=Factors(found.theta[:, named], found.tokens()[named].T))
+
+
+def _statistic(
+    variable: str, shuffle: Shuffle | None, seed: int, problem: Problem, threads: Threads
+) -> float:
+    rows = shuffle.apply(problem.rows, np.random.default_rng(seed)) if shuffle else problem.rows
     fit = replace(problem, rows=rows).solve(seed, Nested(threads))
-    return float(strengths(fit, shuffle.variable)[: fit.estimates.n_named].max())
+    return float(strengths(fit, variable)[: fit.estimates.n_named].max())

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dmrformula._effects import questions as ask
+from dmrformula._engine.convergence import MOST_UNSTABLE
 from dmrformula._engine.problem import Problem
 from dmrformula._messages import ConvergenceWarning, listing, warn
 from dmrformula._models.matching import hellinger
@@ -21,10 +22,14 @@ from dmrformula._settings import Prior, Sampling, Seed, check_whole
 from dmrformula._statistics.intervals import check_alpha
 from dmrformula._studies.folds import Folds, compare
 from dmrformula._studies.refits import run_refits
+from dmrformula._studies.shortening import one_chain, shortened
 from dmrformula._studies.solutions import Solution, matched_effects
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+# Parts of a whole fit's sweeps; and of a fold's, the share that goes to its search.
+_ALL_DOCUMENTS, _EACH_FOLD, _SEARCHING = 1 / 4, 1 / 20, 0.6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -197,9 +202,14 @@ def search_topics(
     if variable is not None:
         ask.comparisons(largest.rows, variable, None)  # so that a slip shows before any fit
     problems = [replace(request, n_topics=n).problem(largest.rows, largest.text) for n in numbers]
-    refits = Folds.draw(problems, folds, "completion", request.seed).refits()
-    whole = [(i, partial(_solve, variable, alpha, request.seed)) for i in range(len(numbers))]
-    found = run_refits(request, problems, [*refits, *whole], "comparing")
+    for_folds = [one_chain(x, sampling, _EACH_FOLD, _SEARCHING) for x in problems]
+    if variable is None:  # effects need whole fits
+        problems = [shortened(x, sampling, _ALL_DOCUMENTS) for x in problems]
+    cut_short = variable is None and sampling.draws is None
+    refits = Folds.draw(for_folds, folds, "completion", request.seed).refits()
+    solve = partial(_solve, variable, alpha, request.seed, cut_short)
+    whole = [(len(numbers) + i, solve) for i in range(len(numbers))]
+    found = run_refits(request, [*for_folds, *problems], [*refits, *whole], "comparing")
     solutions, topics, quality = (
         dict(zip(numbers, part, strict=True)) for part in zip(*found[len(refits) :], strict=True)
     )
@@ -209,7 +219,7 @@ def search_topics(
     table = scores[["perplexity", "difference", "std_error"]].join(pd.DataFrame(quality.values()))
     table.index = pd.Index(numbers, name="n_topics")
     settled = [n for n, solution in solutions.items() if solution.converged]
-    return TopicSearch(table, _suggest(table, settled, folds), solutions, topics)
+    return TopicSearch(table, _suggest(table, settled, folds, cut_short), solutions, topics)
 
 
 def _checked_numbers(n_topics: Any) -> list[int]:
@@ -224,7 +234,7 @@ def _checked_numbers(n_topics: Any) -> list[int]:
 
 
 def _solve(
-    variable: Any, alpha: float, seed: int, problem: Problem, threads: Threads
+    variable: Any, alpha: float, seed: int, cut_short: bool, problem: Problem, threads: Threads
 ) -> tuple[Solution, pd.DataFrame, dict[str, float]]:
     """With the topics' words, and the means of their diagnostics."""
     fit = problem.solve(seed, Nested(threads))
@@ -234,16 +244,21 @@ def _solve(
         "exclusivity": float(exclusivity(phi).mean()),
         "stability": float(1 - fit.diagnostics.between_starts.mean()),
     }
-    return Solution.of(fit, variable, alpha), pd.DataFrame(phi, fit.topics), quality
+    solution = Solution.of(fit, variable, alpha)
+    if cut_short:  # a whole fit would sample on until it settled, which does not cure disagreement
+        unstable = fit.convergence.shares @ fit.convergence.unstable
+        solution = replace(solution, converged=bool(unstable <= MOST_UNSTABLE))
+    return solution, pd.DataFrame(phi, fit.topics), quality
 
 
-def _suggest(table: pd.DataFrame, settled: list[int], folds: int) -> Suggested:
+def _suggest(table: pd.DataFrame, settled: list[int], folds: int, cut_short: bool) -> Suggested:
     """Of the numbers whose fits settled, or failing any, of all."""
     own = table.loc[settled or table.index]
     close = own["difference"] + own["std_error"].fillna(0) >= own["difference"].max()
     rule = "the fewest within a standard error of the best"
-    rule += " among those whose chains settled and agreed" * (0 < len(settled) < len(table))
-    rule += ", although the chains settled and agreed at none" * (not settled)
+    passed = "short chains agreed" if cut_short else "chains settled and agreed"
+    rule += f" among those whose {passed}" * (0 < len(settled) < len(table))
+    rule += f", although the {passed} at none" * (not settled)
     sentence = (
         f"That number was chosen from {listing(table.index.tolist(), 20)} by {folds}-fold "
         f"cross-validation of document completion, as {rule}."

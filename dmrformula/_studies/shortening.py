@@ -1,0 +1,38 @@
+"""Shorter fits, for studies that only rank them. What the user set in `Sampling` always holds."""
+
+from dataclasses import replace
+
+from dmrformula._engine.problem import Problem
+from dmrformula._settings import Sampling
+
+_LEAST = {"sweeps": 20, "tune": 5, "draws": 20}
+
+
+def shortened(problem: Problem, asked: Sampling, part: float) -> Problem:
+    """Every search and chain at a `part` of its length, and no further rounds."""
+    return _with_lengths(problem, asked, {x: part * getattr(problem.schedule, x) for x in _LEAST})
+
+
+def one_chain(problem: Problem, asked: Sampling, part: float, searching: float) -> Problem:
+    """A `part` of all the sweeps, in one search, which has the share `searching`, and one chain."""
+    plan = problem.schedule
+    chains = 1 if problem.rows.response is None else 2  # each holds out some of the outcomes
+    sweeps = part * plan.total_sweeps
+    steps = (1 - searching) * sweeps / chains if plan.draws else 0
+    tune = steps * plan.tune / max(plan.tune + plan.draws, 1)
+    lengths = {"sweeps": sweeps - chains * steps, "tune": tune, "draws": steps - tune}
+    brief = _with_lengths(problem, asked, {"starts": 1, "chains": chains, **lengths})
+    return replace(brief, sparse_records=asked.draws is None)
+
+
+def _with_lengths(problem: Problem, asked: Sampling, lengths: dict[str, float]) -> Problem:
+    plan = problem.schedule
+    least = _LEAST | {"sweeps": max(_LEAST["sweeps"], 2 * plan.burn_in)}
+    if plan.init == "random":  # topics have yet to form
+        least["sweeps"] = plan.sweeps
+    left_open = {
+        name: max(round(length), least.get(name, 1))
+        for name, length in lengths.items()
+        if getattr(asked, name) is None
+    }
+    return replace(problem, schedule=replace(plan, most_draws=0, **left_open))
