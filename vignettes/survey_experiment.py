@@ -11,7 +11,7 @@
 import numpy as np
 import pandas as pd
 
-from dmrformula import Sampling, dmr, permutation_test, split_sample
+from dmrformula import dmr, permutation_test, split_sample
 
 themes = [
     "jobs wages workers taxes cheap labour unemployment benefits housing compete",
@@ -68,12 +68,11 @@ print(f"p = {fit.wald_test('arm:age').pvalue:.2f}")
 # ## A permutation test
 #
 # The topics were learnt with the treatment in the model, so a referee may ask whether the model
-# made its own effect. The test shuffles the arms and refits everything, 99 times. Short fits
-# save minutes and keep it valid, since the real data get the same fit as each shuffle.
+# made its own effect. The test shuffles the arms and refits the model, 99 times. The real data
+# get the same short refit as each shuffle, which keeps the test exact.
 
 # %%
-quick = Sampling(starts=1, sweeps=150, draws=0)
-test = permutation_test("answer ~ arm", survey, variable="arm", n_topics=3, sampling=quick, rng=1)
+test = permutation_test("answer ~ arm", survey, variable="arm", n_topics=3, rng=1)
 test
 
 # %% [markdown]

@@ -36,7 +36,7 @@ class Problem:
     start
         Where the searches begin, if not at a factorisation of the counts.
     sparse_records
-        Whether few draws' shares are stored and averaged, which would be most of a short fit's work.
+        Whether to store and average only a few draws' shares, in a run of one round.
     """
 
     model: Model

@@ -21,12 +21,11 @@ from dmrformula._request import Request
 from dmrformula._results.results import Results
 from dmrformula._settings import Prior, Sampling, Seed, check_whole
 from dmrformula._studies.refits import child_seeds, run_refits
-from dmrformula._studies.shortening import one_chain, shortened
+from dmrformula._studies.shortening import one_chain
 from dmrformula._studies.shuffling import Shuffle, strengths
 from dmrformula._studies.solutions import Solution
 
-# Parts of a whole fit's sweeps; and of a refit's, the share that goes to its search.
-_START, _EACH_REFIT, _SEARCHING = 1 / 2, 1 / 20, 0.1
+_START, _EACH_REFIT = {"part": 1 / 4, "searching": 0.8}, {"part": 1 / 20, "searching": 0.1}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,14 +37,14 @@ class PermutationTest:
     variable, shuffled
         What was shuffled, and a phrase that says how.
     statistic
-        The largest of the topics' statistics in the real data.
+        The largest of the topics' statistics in the real data, refitted just as each shuffle is.
     pvalue
-        The share of all fits, the real one included, whose statistic is at least as large.
+        The share of all refits, the real one included, whose statistic is at least as large.
     null
         The statistic of each shuffle.
     table
-        By topic: its ``words``, its ``statistic``, and a ``p_value`` against `null`, which thus
-        allows for looking at every topic.
+        By topic of `fit`: its ``words``, its ``statistic``, and a ``p_value`` against `null`, which
+        thus allows for looking at every topic. None is below `pvalue`.
     fit
         The fit to the real data, as `dmr` gives it for the same `rng`.
     """
@@ -70,6 +69,7 @@ class PermutationTest:
                 f"  p-value    {self.pvalue:.3g} (the smallest possible is "
                 f"{1 / (1 + self.null.size):.3g})",
                 "",
+                "By topic of .fit (the test refits the real data as it does each shuffle):",
                 strongest.to_string(float_format="{:.3f}".format),
                 *[f"... and {count(rest, 'weaker topic')} in .table"] * bool(rest),
             ]
@@ -108,7 +108,8 @@ def permutation_test(
 ) -> PermutationTest:
     """Test whether a variable moves topic shares, by refitting on shuffles of it.
 
-    Every shuffle finds its own topics, so the test allows for topics being shaped by the variable.
+    The real data and every shuffle get the same short refit, from topics found in the words alone.
+    Each reshapes those topics, so the test allows for topics being shaped by the variable.
     A topic's statistic is the root mean square part of its expected share that only the variable
     explains, over ``sqrt(m * (1 - m))`` for a mean share m. A fit's statistic is the largest of
     these. The test is exact if the variable was randomised in the way that it is shuffled.
@@ -120,14 +121,19 @@ def permutation_test(
     variable
         A column on the formula's right side, of any kind. All terms that read it move together.
     permutations
-        Shuffles, each with a whole fit. The smallest p-value is ``1 / (permutations + 1)``.
+        Shuffles, each with a short refit. The smallest p-value is ``1 / (permutations + 1)``.
     cluster
         If `variable` is constant within clusters, whole clusters exchange their values. Otherwise
         it is shuffled within each cluster.
     n_topics, correlated, stop_words, min_df, max_df, stem, phrases, tokenizer
         As in `dmr`.
-    keywords, content, embeddings, outcome, family, strata, missing, prior, sampling
-        As in `dmr`. ``Sampling(draws=0)`` is quicker, and the test stays valid.
+    keywords, content, embeddings, strata, missing, prior
+        As in `dmr`.
+    outcome, family
+        For ``fit`` only. In a refit, an outcome could reveal the real values of `variable`.
+    sampling
+        As in `dmr`. What you set holds for every refit, and the test stays valid. With ``sweeps``
+        or a random ``init``, each refit searches from the beginning.
     cores, executor, progress, context, rng
         As in `dmr`. Each shuffle is one task.
 
@@ -169,14 +175,13 @@ def _refit_problem(request: Request, problem: Problem, seed: int) -> Problem:
     """What the real labelling and every shuffle solve, with a start that none of them shaped."""
     # An outcome that the variable moves would carry the real labelling into every shuffle.
     problem, asked = replace(problem, rows=replace(problem.rows, response=None)), request.sampling
-    refit = one_chain(problem, asked, _EACH_REFIT, _SEARCHING)
+    refit = one_chain(problem, asked, **_EACH_REFIT)
     if asked.sweeps is not None or asked.init == "random":
         return refit
     n, intercept = problem.rows.design.n_rows, Term("Intercept", (), 0, 1)
     design = Design(np.ones((n, 1)), sparse.csr_array((n, 0)), (intercept.name,), (intercept,))
     blind = replace(problem, rows=replace(problem.rows, design=design, content=None))
-    blind = shortened(blind, asked, _START)
-    blind = replace(blind, schedule=replace(blind.schedule, chains=1))
+    blind = one_chain(blind, asked, **_START)
     with request.running([blind], blind.schedule.total_sweeps) as runner:
         fit = blind.portable().solve(seed, runner)
     found = without_copies(fit.estimates, Uncertainty(), fit.data)[0]

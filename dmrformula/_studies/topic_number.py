@@ -28,8 +28,7 @@ from dmrformula._studies.solutions import Solution, matched_effects
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# Parts of a whole fit's sweeps; and of a fold's, the share that goes to its search.
-_ALL_DOCUMENTS, _EACH_FOLD, _SEARCHING = 1 / 4, 1 / 20, 0.6
+_ALL_DOCUMENTS, _EACH_FOLD = {"part": 1 / 4}, {"part": 1 / 20, "searching": 0.6}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,17 +40,19 @@ class TopicSearch:
     table
         By ``n_topics``: held-out ``perplexity``; the ``difference`` from the best in log
         likelihood per token, with its ``std_error``; and the topics' mean ``coherence``,
-        ``exclusivity`` and ``stability``, for which higher is better.
+        ``exclusivity`` and ``stability``, for which higher is better. Short fits have a
+        somewhat higher perplexity and lower stability than whole ones.
     suggested
         The fewest topics whose ``difference`` is within one standard error of the best, among the
-        fits that would draw no `ConvergenceWarning`, if there are any. Pass it as ``n_topics``, and
-        the fit's `Results.methods` say how it was chosen.
+        fits that would draw no `ConvergenceWarning`, if there are any; a short fit's chains need
+        only agree. Pass it as ``n_topics``, and the fit's `Results.methods` say how it was chosen.
     """
 
     table: pd.DataFrame
     suggested: Suggested
     _solutions: dict[int, Solution]
     _topics: dict[int, pd.DataFrame]
+    _short: bool
 
     def effects(self, reference: int | None = None) -> pd.DataFrame:
         """The effects of `variable` at every number of topics, matched as in `robustness`.
@@ -120,6 +121,7 @@ class TopicSearch:
             )
         elif self.suggested in (self.table.index[0], self.table.index[-1]):
             lines.append("That is an end of the range tried, so a number beyond it may do better.")
+        lines += ["Short fits rank the numbers, so a whole fit's scores will differ."] * self._short
         return "\n".join(lines)
 
 
@@ -157,7 +159,8 @@ def search_topics(
     """Compare numbers of topics by held-out score, coherence, exclusivity and stability.
 
     Each number is fitted once without each fold, for its document-completion score, and once to
-    all the documents, for the rest. That last fit is the one that `dmr` gives for the same `rng`.
+    all the documents, for the rest. These fits are short: about a twentieth and a quarter of a
+    whole one. Given `variable`, the last is the one that `dmr` gives for the same `rng`.
 
     Parameters
     ----------
@@ -177,7 +180,7 @@ def search_topics(
     correlated, stop_words, min_df, max_df, stem, phrases, tokenizer
         As in `dmr`.
     keywords, content, embeddings, outcome, family, strata, missing, prior, sampling
-        As in `dmr`. Stability needs at least two starts.
+        As in `dmr`. What you set in `sampling` holds for every fit. Stability needs two starts.
     cores, executor, progress, context, rng
         As in `dmr`. Each fit is one task.
 
@@ -202,9 +205,10 @@ def search_topics(
     if variable is not None:
         ask.comparisons(largest.rows, variable, None)  # so that a slip shows before any fit
     problems = [replace(request, n_topics=n).problem(largest.rows, largest.text) for n in numbers]
-    for_folds = [one_chain(x, sampling, _EACH_FOLD, _SEARCHING) for x in problems]
+    for_folds = [one_chain(x, sampling, **_EACH_FOLD) for x in problems]
+    short = for_folds[0].schedule.total_sweeps < problems[0].schedule.total_sweeps
     if variable is None:  # effects need whole fits
-        problems = [shortened(x, sampling, _ALL_DOCUMENTS) for x in problems]
+        problems = [shortened(x, sampling, **_ALL_DOCUMENTS) for x in problems]
     cut_short = variable is None and sampling.draws is None
     refits = Folds.draw(for_folds, folds, "completion", request.seed).refits()
     solve = partial(_solve, variable, alpha, request.seed, cut_short)
@@ -219,7 +223,7 @@ def search_topics(
     table = scores[["perplexity", "difference", "std_error"]].join(pd.DataFrame(quality.values()))
     table.index = pd.Index(numbers, name="n_topics")
     settled = [n for n, solution in solutions.items() if solution.converged]
-    return TopicSearch(table, _suggest(table, settled, folds, cut_short), solutions, topics)
+    return TopicSearch(table, _suggest(table, settled, folds, cut_short), solutions, topics, short)
 
 
 def _checked_numbers(n_topics: Any) -> list[int]:

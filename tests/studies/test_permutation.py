@@ -8,10 +8,12 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from dmrformula import DataWarning, Sampling, dmr, permutation_test
+from dmrformula._engine.problem import Problem
 from dmrformula._formula import prepare
 from dmrformula._studies.shuffling import Shuffle, strengths
 
 QUICK = Sampling(starts=1, sweeps=100, draws=0)
+OPEN_SEARCH = Sampling(starts=1, optimize_every=200, draws=0)
 OPTIONS = {"n_topics": 6, "sampling": QUICK, "cores": 1, "progress": False, "rng": 1}
 
 
@@ -26,6 +28,48 @@ def test_real_effects_beat_every_shuffle(papers, formula, variable):
     assert np.unique(test.null).size == 9
     assert test.fit.params.equals(dmr(formula, papers, **OPTIONS).params)
     assert f"Permutation test of {variable}: 9 shuffles between documents" in repr(test)
+
+
+def test_short_refits_leave_the_fit_and_its_table_whole(papers):
+    options = OPTIONS | {"sampling": OPEN_SEARCH}
+    data = papers[:100]
+    test = permutation_test("text ~ venue", data, variable="venue", permutations=4, **options)
+    fit = dmr("text ~ venue", data, **options)
+    assert test.fit.params.equals(fit.params)
+    np.testing.assert_array_equal(test.table["statistic"], strengths(fit._fit, "venue"))
+    assert test.statistic == pytest.approx(test.table["statistic"].max(), rel=0.25)
+    assert test.pvalue == 0.2
+    options["cores"] = 3
+    again = permutation_test("text ~ venue", data, variable="venue", permutations=4, **options)
+    np.testing.assert_array_equal([again.statistic, *again.null], [test.statistic, *test.null])
+
+
+def test_no_topic_is_more_significant_than_the_exact_test(papers, monkeypatch):
+    def weak_if_real(variable, shuffle, *_):
+        return 1e-9 if shuffle else 0.0
+
+    monkeypatch.setattr("dmrformula._studies.permutation._statistic", weak_if_real)
+    test = permutation_test("text ~ venue", papers, variable="venue", permutations=3, **OPTIONS)
+    assert (test.table["statistic"] > test.null.max()).all()
+    assert test.pvalue == test.table["p_value"].min() == 1
+
+
+@pytest.mark.filterwarnings("ignore::dmrformula.ConvergenceWarning")
+@pytest.mark.parametrize("given", [{"content": "arm"}, {"outcome": "y ~ topics + arm"}])
+def test_the_real_labelling_cannot_reach_the_start(papers, given, monkeypatch):
+    solved, solve = [], Problem.solve
+    monkeypatch.setattr(Problem, "solve", lambda x, *rest: solved.append(x) or solve(x, *rest))
+    data, starts = papers[:40], []
+    options = OPTIONS | given | {"sampling": replace(OPEN_SEARCH, chains=2, tune=5, draws=10)}
+    for arm in (data["venue"] == "Politics", data.index % 2 == 0):
+        labelled = data.assign(arm=np.where(arm, "a", "b"), y=arm + data["p"])
+        permutation_test("text ~ arm", labelled, variable="arm", permutations=1, **options)
+        real, shuffled = solved[-2:]
+        assert real.start is shuffled.start
+        assert real.schedule == shuffled.schedule
+        assert real.rows.response is shuffled.rows.response is None
+        starts.append(np.vstack([real.start.documents, real.start.words]))
+    np.testing.assert_array_equal(*starts)
 
 
 @pytest.mark.slow

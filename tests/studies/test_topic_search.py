@@ -3,6 +3,7 @@ import pytest
 from matplotlib import pyplot
 
 from dmrformula import ConvergenceWarning, Sampling, dmr, search_topics
+from dmrformula._engine.problem import Problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::dmrformula.ConvergenceWarning")
 SHORT = Sampling(starts=2, sweeps=200, chains=1, tune=20, draws=60)
@@ -73,6 +74,40 @@ def test_without_a_variable_or_rival_starts(papers):
     pyplot.close("all")
     with pytest.raises(ValueError, match="with variable="):
         search.effects()
+
+
+@pytest.fixture
+def solved(monkeypatch):
+    fits, solve = [], Problem.solve
+    monkeypatch.setattr(Problem, "solve", lambda *given: fits.append(solve(*given)) or fits[-1])
+    return fits
+
+
+@pytest.mark.slow
+def test_a_default_search_finds_the_number_in_few_sweeps(papers, solved):
+    options = {"cores": 1, "progress": False, "rng": 1}
+    search = search_topics("text ~ 1", papers, n_topics=[3, 6], folds=2, **options)
+    assert search.suggested == 6
+    assert "Short fits" in repr(search)
+    sweeps = [fit.settings.schedule.total_sweeps for fit in solved]
+    assert (
+        sum(sweeps)
+        < dmr("text ~ 1", papers, n_topics=6, **options)._fit.settings.schedule.total_sweeps
+    )
+
+
+def test_held_out_documents_cannot_reach_their_fold(papers, solved):
+    data = papers[:40].assign(text=papers["text"].str.split())
+    options = OPTIONS | {"sampling": Sampling(starts=1, sweeps=20, chains=1), "folds": 2}
+    search_topics("text ~ p", data, n_topics=[2, 3], **options)
+    before = solved.copy()
+    assert {fit.settings.schedule.sweeps for fit in before} == {20}
+    held_out = data.index.difference(before[0].data.index)
+    data.loc[held_out, "text"] = data["text"][held_out].map(lambda x: x[::2] * 3)
+    search_topics("text ~ p", data, n_topics=[2, 3], **options)
+    for old, new in zip(before, solved[len(before) :], strict=True):
+        is_blind = old.data.index.intersection(held_out).empty
+        assert np.array_equal(old.estimates.theta, new.estimates.theta) == is_blind
 
 
 @pytest.mark.parametrize(
