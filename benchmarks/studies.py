@@ -39,7 +39,8 @@ def _in_fits(study: Callable[[], object], formula: str, data: pd.DataFrame, n_to
     fit = partial(dmr, formula, data, n_topics=n_topics, rng=1, **_QUIET)
     brief = Sampling(starts=1, sweeps=10, chains=1, tune=2, draws=10)
     fit(sampling=brief).evaluate(data[:10])  # compiles the kernels
-    return _seconds(study) / _seconds(fit)
+    before, seconds, after = map(_seconds, (fit, study, fit))  # a busy machine's pace drifts
+    return 2 * seconds / (before + after)
 
 
 def search_cost(folder: Path, corpus: str = "vis") -> float:

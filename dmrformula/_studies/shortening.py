@@ -16,12 +16,13 @@ def shortened(problem: Problem, asked: Sampling, part: float) -> Problem:
 def one_chain(problem: Problem, asked: Sampling, part: float, searching: float) -> Problem:
     """A `part` of all the sweeps, in one search, which has the share `searching`, and one chain."""
     plan = problem.schedule
-    chains = 1 if problem.rows.response is None else 2  # each holds out some of the outcomes
+    least = 1 if problem.rows.response is None else 2  # each chain holds out some of the outcomes
+    starts, chains = asked.starts or 1, asked.chains or least
     sweeps = part * plan.total_sweeps
     steps = (1 - searching) * sweeps / chains if plan.draws else 0
     tune = steps * plan.tune / max(plan.tune + plan.draws, 1)
-    lengths = {"sweeps": sweeps - chains * steps, "tune": tune, "draws": steps - tune}
-    brief = _with_lengths(problem, asked, {"starts": 1, "chains": chains, **lengths})
+    lengths = {"sweeps": (sweeps - chains * steps) / starts, "tune": tune, "draws": steps - tune}
+    brief = _with_lengths(problem, asked, {"starts": starts, "chains": chains, **lengths})
     return replace(brief, sparse_records=asked.draws is None)
 
 

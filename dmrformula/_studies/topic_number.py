@@ -41,7 +41,7 @@ class TopicSearch:
         By ``n_topics``: held-out ``perplexity``; the ``difference`` from the best in log
         likelihood per token, with its ``std_error``; and the topics' mean ``coherence``,
         ``exclusivity`` and ``stability``, for which higher is better. Short fits have a
-        somewhat higher perplexity and lower stability than whole ones.
+        lower stability than whole ones, and may have a higher perplexity.
     suggested
         The fewest topics whose ``difference`` is within one standard error of the best, among the
         fits that would draw no `ConvergenceWarning`, if there are any; a short fit's chains need
