@@ -1,6 +1,7 @@
 """Shorter fits, for studies that only rank them. What the user set in `Sampling` always holds."""
 
 from dataclasses import replace
+from typing import Any
 
 from dmrformula._engine.problem import Problem
 from dmrformula._settings import Sampling
@@ -31,7 +32,7 @@ def _with_lengths(problem: Problem, asked: Sampling, lengths: dict[str, float]) 
     least = _LEAST | {"sweeps": max(_LEAST["sweeps"], 2 * plan.burn_in)}
     if plan.init == "random":  # topics have yet to form
         least["sweeps"] = plan.sweeps
-    left_open = {
+    left_open: dict[str, Any] = {
         name: max(round(length), least.get(name, 1))
         for name, length in lengths.items()
         if getattr(asked, name) is None
