@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dmrformula._effects import questions as ask
+from dmrformula._engine.convergence import MOST_UNSTABLE
 from dmrformula._engine.problem import Problem
 from dmrformula._messages import ConvergenceWarning, listing, warn
 from dmrformula._models.matching import hellinger
@@ -21,10 +22,13 @@ from dmrformula._settings import Prior, Sampling, Seed, check_whole
 from dmrformula._statistics.intervals import check_alpha
 from dmrformula._studies.folds import Folds, compare
 from dmrformula._studies.refits import run_refits
+from dmrformula._studies.shortening import one_chain, shortened
 from dmrformula._studies.solutions import Solution, matched_effects
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_ALL_DOCUMENTS, _EACH_FOLD = {"part": 1 / 4}, {"part": 1 / 20, "searching": 0.6}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,17 +40,19 @@ class TopicSearch:
     table
         By ``n_topics``: held-out ``perplexity``; the ``difference`` from the best in log
         likelihood per token, with its ``std_error``; and the topics' mean ``coherence``,
-        ``exclusivity`` and ``stability``, for which higher is better.
+        ``exclusivity`` and ``stability``, for which higher is better. Short fits have a
+        lower stability than whole ones, and may have a higher perplexity.
     suggested
         The fewest topics whose ``difference`` is within one standard error of the best, among the
-        fits that would draw no `ConvergenceWarning`, if there are any. Pass it as ``n_topics``, and
-        the fit's `Results.methods` say how it was chosen.
+        fits that would draw no `ConvergenceWarning`, if there are any; a short fit's chains need
+        only agree. Pass it as ``n_topics``, and the fit's `Results.methods` say how it was chosen.
     """
 
     table: pd.DataFrame
     suggested: Suggested
     _solutions: dict[int, Solution]
     _topics: dict[int, pd.DataFrame]
+    _short: bool
 
     def effects(self, reference: int | None = None) -> pd.DataFrame:
         """The effects of `variable` at every number of topics, matched as in `robustness`.
@@ -115,6 +121,7 @@ class TopicSearch:
             )
         elif self.suggested in (self.table.index[0], self.table.index[-1]):
             lines.append("That is an end of the range tried, so a number beyond it may do better.")
+        lines += ["Short fits rank the numbers, so a whole fit's scores will differ."] * self._short
         return "\n".join(lines)
 
 
@@ -152,7 +159,8 @@ def search_topics(
     """Compare numbers of topics by held-out score, coherence, exclusivity and stability.
 
     Each number is fitted once without each fold, for its document-completion score, and once to
-    all the documents, for the rest. That last fit is the one that `dmr` gives for the same `rng`.
+    all the documents, for the rest. These fits are short: about a twentieth and a quarter of a
+    whole one. Given `variable`, the last is the one that `dmr` gives for the same `rng`.
 
     Parameters
     ----------
@@ -172,7 +180,7 @@ def search_topics(
     correlated, stop_words, min_df, max_df, stem, phrases, tokenizer
         As in `dmr`.
     keywords, content, embeddings, outcome, family, strata, missing, prior, sampling
-        As in `dmr`. Stability needs at least two starts.
+        As in `dmr`. What you set in `sampling` holds for every fit. Stability needs two starts.
     cores, executor, progress, context, rng
         As in `dmr`. Each fit is one task.
 
@@ -197,9 +205,15 @@ def search_topics(
     if variable is not None:
         ask.comparisons(largest.rows, variable, None)  # so that a slip shows before any fit
     problems = [replace(request, n_topics=n).problem(largest.rows, largest.text) for n in numbers]
-    refits = Folds.draw(problems, folds, "completion", request.seed).refits()
-    whole = [(i, partial(_solve, variable, alpha, request.seed)) for i in range(len(numbers))]
-    found = run_refits(request, problems, [*refits, *whole], "comparing")
+    for_folds = [one_chain(x, sampling, **_EACH_FOLD) for x in problems]
+    short = for_folds[0].schedule.total_sweeps < problems[0].schedule.total_sweeps
+    if variable is None:  # effects need whole fits
+        problems = [shortened(x, sampling, **_ALL_DOCUMENTS) for x in problems]
+    cut_short = variable is None and sampling.draws is None
+    refits = Folds.draw(for_folds, folds, "completion", request.seed).refits()
+    solve = partial(_solve, variable, alpha, request.seed, cut_short)
+    whole = [(len(numbers) + i, solve) for i in range(len(numbers))]
+    found = run_refits(request, [*for_folds, *problems], [*refits, *whole], "comparing")
     solutions, topics, quality = (
         dict(zip(numbers, part, strict=True)) for part in zip(*found[len(refits) :], strict=True)
     )
@@ -209,7 +223,7 @@ def search_topics(
     table = scores[["perplexity", "difference", "std_error"]].join(pd.DataFrame(quality.values()))
     table.index = pd.Index(numbers, name="n_topics")
     settled = [n for n, solution in solutions.items() if solution.converged]
-    return TopicSearch(table, _suggest(table, settled, folds), solutions, topics)
+    return TopicSearch(table, _suggest(table, settled, folds, cut_short), solutions, topics, short)
 
 
 def _checked_numbers(n_topics: Any) -> list[int]:
@@ -224,7 +238,7 @@ def _checked_numbers(n_topics: Any) -> list[int]:
 
 
 def _solve(
-    variable: Any, alpha: float, seed: int, problem: Problem, threads: Threads
+    variable: Any, alpha: float, seed: int, cut_short: bool, problem: Problem, threads: Threads
 ) -> tuple[Solution, pd.DataFrame, dict[str, float]]:
     """With the topics' words, and the means of their diagnostics."""
     fit = problem.solve(seed, Nested(threads))
@@ -234,16 +248,21 @@ def _solve(
         "exclusivity": float(exclusivity(phi).mean()),
         "stability": float(1 - fit.diagnostics.between_starts.mean()),
     }
-    return Solution.of(fit, variable, alpha), pd.DataFrame(phi, fit.topics), quality
+    solution = Solution.of(fit, variable, alpha)
+    if cut_short:  # a whole fit would sample on until it settled, which does not cure disagreement
+        unstable = fit.convergence.shares @ fit.convergence.unstable
+        solution = replace(solution, converged=bool(unstable <= MOST_UNSTABLE))
+    return solution, pd.DataFrame(phi, fit.topics), quality
 
 
-def _suggest(table: pd.DataFrame, settled: list[int], folds: int) -> Suggested:
+def _suggest(table: pd.DataFrame, settled: list[int], folds: int, cut_short: bool) -> Suggested:
     """Of the numbers whose fits settled, or failing any, of all."""
     own = table.loc[settled or table.index]
     close = own["difference"] + own["std_error"].fillna(0) >= own["difference"].max()
     rule = "the fewest within a standard error of the best"
-    rule += " among those whose chains settled and agreed" * (0 < len(settled) < len(table))
-    rule += ", although the chains settled and agreed at none" * (not settled)
+    passed = "short chains agreed" if cut_short else "chains settled and agreed"
+    rule += f" among those whose {passed}" * (0 < len(settled) < len(table))
+    rule += f", although the {passed} at none" * (not settled)
     sentence = (
         f"That number was chosen from {listing(table.index.tolist(), 20)} by {folds}-fold "
         f"cross-validation of document completion, as {rule}."
