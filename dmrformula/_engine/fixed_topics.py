@@ -33,6 +33,7 @@ def infer_shares(
     rng: np.random.Generator,
     threads: Threads,
     estimates: Estimates | None = None,
+    most_sweeps: float = np.inf,
 ) -> Floats:
     """Posterior means (D, K), under the fit's prior or that of `estimates` from `refit_shares`.
 
@@ -40,7 +41,8 @@ def infer_shares(
     """
     prior, tokens = _start(fit, corpus, design, rng, estimates)
     total = np.zeros(tokens.document_topic().shape)
-    for weights in islice(prior.sample(tokens, rng, threads), prior.planned_sweeps(tokens)):
+    sweeps = int(min(prior.planned_sweeps(tokens), most_sweeps))
+    for weights in islice(prior.sample(tokens, rng, threads), sweeps):
         total += weights
     return fit.add_merged(on_simplex(total))
 

@@ -5,14 +5,12 @@ Both scores hold the topics and coefficients at their posterior means.
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dmrformula._engine.fit import Fit
-from dmrformula._engine.fixed_topics import _start
-from dmrformula._engine.pooling import on_simplex
+from dmrformula._engine.fixed_topics import infer_shares
 from dmrformula._formula import Design
 from dmrformula._models.estimates import Floats
 from dmrformula._parallel import Threads
@@ -46,11 +44,7 @@ def completion(
 ) -> Scores:
     """Each document's log probability of its odd tokens given its even ones, and their number."""
     observed, scored = split_halves(corpus)
-    prior, tokens = _start(fit, observed, design, rng)
-    total, sweeps = np.zeros(tokens.document_topic().shape), prior.planned_sweeps(tokens)
-    for weights in islice(prior.sample(tokens, rng, threads), int(min(sweeps, most_sweeps))):
-        total += weights
-    theta = fit.add_merged(on_simplex(total))
+    theta = infer_shares(fit, observed, design, rng, threads, most_sweeps=most_sweeps)
     return log_likelihoods(fit, scored, lambda d: theta[d, None]), scored.lengths
 
 
