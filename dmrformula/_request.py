@@ -20,7 +20,7 @@ from dmrformula._formula.outcomes import OutcomeFormula
 from dmrformula._messages import ConvergenceWarning, count, warn
 from dmrformula._models.catalogue import choose_model
 from dmrformula._models.interface import Model
-from dmrformula._outcomes.checks import read_joint_formula
+from dmrformula._outcomes.checks import blurred_wording, read_joint_formula
 from dmrformula._parallel import Runner, running
 from dmrformula._resources import available_cores
 from dmrformula._settings import Prior, Sampling, Seed, check_flag, check_resources, check_whole
@@ -169,6 +169,8 @@ class Request:
             fit = with_refit(problem.solve(self.seed, runner), runner)
         if message := fit.convergence_message():
             warn(where + message, ConvergenceWarning)
+        if fit.outcome is not None and (message := blurred_wording(fit)):
+            warn(f"{where}fit.outcome will be refused. {message}")
         return replace(fit, settings=replace(fit.settings, search=self.search))
 
     def running(

@@ -153,7 +153,8 @@ class Sampling:
 class Schedule:
     """A `Sampling` with every number decided.
 
-    Rounds of sampling may follow the first `draws`, up to `most_draws` in all.
+    Rounds of sampling may follow the first `draws`, up to `most_draws` in all. With `em`, EM
+    refines the factorisation.
     """
 
     starts: int
@@ -165,6 +166,7 @@ class Schedule:
     draws: int
     init: Literal["factors", "random"]
     most_draws: int = 0
+    em: bool = False
 
     def as_sampling(self) -> Sampling:
         """The `Sampling` that is planned as this schedule."""

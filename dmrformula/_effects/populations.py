@@ -146,8 +146,8 @@ def read_weights(data: ModelFrame, lengths: NDArray[np.int64], weights: Any) -> 
         raise TypeError("weights must be numbers; convert them with pd.to_numeric.") from None
     if (bad := ~(np.isfinite(values) & (values >= 0))).any():
         raise ValueError(
-            f"weights is missing, negative or infinite in {count(data.counts @ bad, 'row')} "
-            f"({listing(index[bad], 3)}). To leave a row out, give it the weight 0."
+            f"weights is missing, negative or infinite in {data.report().rows(bad)}. "
+            "To leave a row out, give it the weight 0."
         )
     if not values.any():
         raise ValueError("weights is zero in every row.")

@@ -77,7 +77,7 @@ class Estimation:
         """The searches, the best first."""
         factors = self.start
         if factors is None and schedule.init == "factors":
-            given = self.sampler, [self.size.suits_em]
+            given = self.sampler, [schedule.em]
             (factors,) = self.runner.map(_factorize, *given, stage="starting", steps=0)
         starts = [(factors, schedule, seed) for seed in seeds.spawn(schedule.starts)]
         steps = schedule.sweeps

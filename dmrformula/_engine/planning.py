@@ -134,10 +134,10 @@ def plan_schedule(model: Model, sampling: Sampling, size: Size) -> Schedule:
         defaults = _more_chains(defaults, model.most_chains * own_searches, sampling.chains)
     if defaults.init == "random":  # topics have yet to form
         defaults = replace(defaults, sweeps=3 * sweeps, burn_in=50)
-    elif size.suits_em:
+    elif model.takes_em and size.suits_em:
         sweeps = max(sweeps - _SWEEPS_SAVED_BY_EM, _LEAST_SWEEPS)
         every = int(np.clip((sampling.sweeps or sweeps) // 4, 10, defaults.optimize_every))
-        defaults = replace(defaults, sweeps=sweeps, optimize_every=every)
+        defaults = replace(defaults, sweeps=sweeps, optimize_every=every, em=True)
     if sampling.draws == 0:
         defaults = replace(defaults, starts=2, sweeps=defaults.sweeps + draws)
     given = {name: value for name, value in asdict(sampling).items() if value is not None}

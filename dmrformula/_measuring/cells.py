@@ -110,7 +110,7 @@ class Division:
         known = pd.Index(scored.fingerprints).isin(np.concatenate([self.copies, self.fitted]))
         own = [scored.fingerprints * known, part.missing, scored.empty, scored.landmark_counts > 0]
         own += [scored.lengths * self.by_length]
-        own += [_hashable(part.covariates[name]).array for name in self.columns]
+        own += [hashable(part.covariates[name]).array for name in self.columns]
         table = pd.DataFrame(dict(enumerate(own)), index)
         keys = pd.util.hash_pandas_object(table, index=False)
         alone = keys.isin(self.apart).to_numpy() | index.isin(self.labels)
@@ -128,8 +128,10 @@ class Division:
         return values.iloc[places[places >= 0]].set_axis(part.covariates.index[places >= 0])
 
 
-def _hashable(values: pd.Series) -> pd.Series:
+def hashable(values: pd.Series) -> pd.Series:
     """Lists have no hash, and pandas would give 1 and "1" the same one."""
+    if isinstance(values.dtype, pd.ArrowDtype) and values.dtype.kind in "iu":
+        return values.astype("string[pyarrow]")  # beside a null, they would be hashed as floats
     if values.dtype != object and values.dtype.type is not list:
         return values
     return pd.Series([repr(x.tolist() if isinstance(x, np.ndarray) else x) for x in values])

@@ -18,6 +18,7 @@ from dmrformula._formula import as_frame
 from dmrformula._formula.content import code_levels
 from dmrformula._formula.frames import get_column
 from dmrformula._formula.groups import GroupColumns
+from dmrformula._formula.misreadings.rows import check_header_rows
 from dmrformula._formula.relearning import prepare_like
 from dmrformula._formula.report import Report
 from dmrformula._measuring.cells import Division, Hashes, Pool
@@ -109,6 +110,8 @@ def measure(
     if isinstance(table, PandasTable):
         return _describe(Source(fit, table, groups), table.score(kept), None)
     scores, hashes, labels = table.score(kept), np.empty(0, np.uint64), pd.Index([])
+    # Cells would hide a survey export's header rows.
+    check_header_rows(head := scores.head(), fit.data.encoder.variables, Report(head.index))
     # The fit's documents will get its scores, so they need cells of their own.
     if fit.text.corpus is not None:
         hashes = fingerprints(fit.text.corpus)

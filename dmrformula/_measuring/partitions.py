@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dmrformula._measuring.cells import Division, Hashes, Pool, merge
+from dmrformula._measuring.cells import Division, Hashes, Pool, hashable, merge
 from dmrformula._measuring.parts import Part
 from dmrformula._parallel import current_client
 from dmrformula._progress import bar, bar_options
@@ -16,6 +16,7 @@ BAR = {"desc": "measuring", "delay": 2}
 _FETCHED_AT_ONCE, _COMPARED_AT_ONCE = 8, 2_000_000
 # In a larger cell no document has the leverage to decide an estimate, so none need be named.
 _MOST_APART = 5
+_HEAD = 1000
 
 
 class ScoredPartitions:
@@ -45,6 +46,14 @@ class ScoredPartitions:
         labels = [dask.delayed(len)(pile) for pile in self._repeated(_labels)]
         texts, labels = dask.compute(self._repeated(_texts), labels)
         self.copies, self.numbered = np.concatenate(texts), any(labels)
+        self._digests = self.fetch(_digest) if self._client else ()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the scores, and no client."""
+        import dask
+
+        parts = [dask.delayed(part, traverse=False) for part in dask.compute(*self._parts())]
+        return vars(self) | {"_client": None, "_held": parts, "_tasks": []}
 
     def pool(self, division: Division) -> tuple[Division, Pool]:
         """The cells, and the division that gives them, in which the smallest are taken apart."""
@@ -61,6 +70,10 @@ class ScoredPartitions:
 
         return dask.compute(*self._each(work))
 
+    def head(self) -> pd.DataFrame:
+        """The covariates of the first documents."""
+        return self._each(_head)[0].compute()
+
     def _follow(self, tasks: list[Any], progress: bool) -> Sequence[Any]:
         """Compute on a cluster, with a bar. An error or Ctrl-C stops all of the work."""
         from distributed import as_completed
@@ -76,12 +89,26 @@ class ScoredPartitions:
             raise
         return self._client.gather(futures)
 
+    def _parts(self) -> Sequence[Any]:
+        """A client that has closed has taken the scores with it, so they are made again, once."""
+        import dask
+
+        if self._client not in (None, client := current_client()):
+            gone = "The client that held the scores has closed, and the data {}. Measure again."
+            try:
+                held = dask.persist(*self._tasks)
+                found = dask.compute(*map(dask.delayed(_digest), held))
+            except Exception as error:
+                raise RuntimeError(gone.format("cannot be read again")) from error
+            if [x for x in found if x[0]] != list(self._digests):
+                raise RuntimeError(gone.format("have changed"))
+            self._held, self._client = held, client
+        return self._held
+
     def _each(self, work: Callable[[Part], Any]) -> list[Any]:
         import dask
 
-        # A client that has closed has taken the scores with it.
-        parts = self._held if self._client in (None, current_client()) else self._tasks
-        starts = np.cumsum([0, *self.sizes[:-1]]).tolist()
+        parts, starts = self._parts(), np.cumsum([0, *self.sizes[:-1]]).tolist()
         shared = dask.delayed([work], traverse=False)  # sent once, and not called by Dask
         return [
             dask.delayed(_run)(part, start if self.numbered else None, shared)
@@ -130,6 +157,16 @@ def _run(part: Part, start: int | None, work: list[Callable[[Part], Any]]) -> An
 
 def _size(part: Part) -> int:
     return len(part.covariates)
+
+
+def _head(part: Part) -> pd.DataFrame:
+    return part.covariates[~part.scored.empty].head(_HEAD)
+
+
+def _digest(part: Part) -> tuple[int, int]:
+    columns = [part.scored.fingerprints, *(hashable(x).array for _, x in part.covariates.items())]
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(columns))))
+    return _size(part), int(hashes.to_numpy().sum())
 
 
 def _texts(part: Part) -> Hashes:

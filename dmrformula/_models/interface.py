@@ -84,7 +84,7 @@ class Sampler(Protocol):
     def open_ended(self) -> bool:
         """Whether the number of topics is to be found. A last one then pools the unused ones."""
 
-    def factorize(self, threads: Threads, em: bool = False) -> Factors:
+    def factorize(self, threads: Threads, em: bool) -> Factors:
         """The start that searches share. It depends on the corpus alone. `em` refines it."""
 
     def search(
@@ -168,6 +168,8 @@ class Model(Protocol):
         The numbers in the prior that a user cannot set.
     most_chains
         By default. Chains that are quick to tune can be many and short.
+    takes_em
+        Whether EM may refine the start, and so shorten the search.
     trace_dims
         The traces that the posterior shows, with their dimensions after chain and draw.
     """
@@ -184,6 +186,7 @@ class Model(Protocol):
     trace_dims: ClassVar[dict[str, tuple[str, ...]]]
     chain_bytes: ChainBytes
     most_chains: int
+    takes_em: bool
 
     def check(self, prior: Prior, sampling: Sampling, has_outcome: bool) -> None:
         """Refuse settings that this model cannot honour."""

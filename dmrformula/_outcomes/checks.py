@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dmrformula._engine.fit import Fit
 from dmrformula._formula import ModelFrame, Prepared
 from dmrformula._formula.outcomes import OutcomeFormula, read_outcome_formula
 from dmrformula._messages import listing
@@ -70,15 +71,28 @@ def check_formula(parts: OutcomeFormula, data: ModelFrame, documents: NDArray[np
     )
 
 
-def check_wording(data: ModelFrame, prior_weight: float) -> None:
-    """With so little text, topics that are worded by level are blurred, and slopes far too flat."""
-    if data.content is not None and prior_weight > _MOST_PRIOR_WEIGHT:
-        raise ValueError(
-            f"There is too little text to tell the topics from the wording of each "
-            f"`{data.content.name}`: the prior makes up {prior_weight:.0%} of a topic, and above "
-            f"{_MOST_PRIOR_WEIGHT:.0%} an outcome's coefficients come out too small. Fit fewer "
-            "topics, or more documents."
-        )
+def prior_weight(fit: Fit) -> float:
+    """The word prior's part in an average topic. Shares from embeddings are taken as measured."""
+    if fit.text.encoder.landmarks:
+        return 0.0
+    source = fit.unmerged()
+    beta = source.require_draws("regress").traces["beta"].mean()
+    prior = beta * source.estimates.words()[: source.estimates.n_named].size
+    groups, lengths = fit.data.groups, fit.text.lengths
+    tokens = (lengths if groups.copies is None else lengths[groups.is_original]).sum()
+    return float(prior / (prior + tokens))
+
+
+def blurred_wording(fit: Fit) -> str | None:
+    """With so little text, topics that are worded by level give slopes that are far too flat."""
+    if fit.data.content is None or (weight := prior_weight(fit)) <= _MOST_PRIOR_WEIGHT:
+        return None
+    return (
+        f"There is too little text to tell the topics from the wording of each "
+        f"`{fit.data.content.name}`: the prior makes up {weight:.0%} of a topic, and above "
+        f"{_MOST_PRIOR_WEIGHT:.0%} an outcome's coefficients come out too small. Fit without "
+        "content=, or with more documents."
+    )
 
 
 def check_held_out(data: ModelFrame, groups: Groups, documents: NDArray[np.intp]) -> None:

@@ -10,7 +10,8 @@ That is the covariance between documents across the posterior draws.
 
 The draws take the prior on words for true. With little text it decides how far apart the topics
 lie, and so what a whole share means. That distance gets a relative error as large as the prior's
-weight in a topic.
+weight in a topic. An error of scale cannot change a sign, so as in Fieller's interval it applies
+only to what lies beyond two standard errors, and leaves a test at 5% as it was.
 """
 
 from dataclasses import dataclass, replace
@@ -30,6 +31,7 @@ from dmrformula._statistics.sandwich import Dependence, Sandwich
 
 _STOP = {"ftol": 1e-15, "gtol": 1e-7, "maxiter": 300, "maxcor": 30}
 _UNSEEN_VARIANCE = 4.0  # a weak prior's, for the part of the linear predictor that words miss
+_MOST_SCALE_ERROR = 0.4  # at a half, every interval would reach zero
 _TOLERANCE = 1e-2  # of a scoring step on any linear predictor; under separation it stays near 1
 
 
@@ -82,7 +84,8 @@ def solve(
     total = within + np.maximum(together - np.square(errors).mean(axis=0) @ influence**2, 0)
     centred = predictors.mean - np.average(predictors.mean, axis=0, weights=mass)
     by_topics = variance.mean(axis=0) * (predictors.gradient(coef) * centred).sum(axis=1)
-    total += np.square(prior_weight * by_topics @ influence)
+    beyond_doubt = np.maximum(np.square(by_topics @ influence) - 4 * total, 0)
+    total += min(prior_weight, _MOST_SCALE_ERROR) ** 2 * beyond_doubt
     noise = within**2 / df + together**2 / max(len(errors) - 1, 1)
     with np.errstate(invalid="ignore"):
         parts = np.concatenate([coef, slopes]), np.sqrt(total), np.fmin(df, total**2 / noise)

@@ -18,7 +18,7 @@ from dmrformula._formula.report import Report
 from dmrformula._messages import count, listing
 from dmrformula._models.estimates import Estimates, Floats
 from dmrformula._new_data.encoding import read_text
-from dmrformula._outcomes.checks import check_formula, check_held_out, check_wording
+from dmrformula._outcomes.checks import blurred_wording, check_formula, check_held_out, prior_weight
 from dmrformula._outcomes.families import Family, choose_family
 from dmrformula._outcomes.glm import Solution, solve
 from dmrformula._outcomes.matching import Matched, match_rows
@@ -156,14 +156,14 @@ def _estimate(
 ) -> OutcomeRegression:
     rows, report, family = parts.rows, Report(parts.rows.index), choose_family(parts.family)
     y, documents = parts.outcome.values[rows.kept], matched.documents[rows.kept]
-    prior_weight = _prior_weight(fit)
-    check_wording(fit.data, prior_weight)
+    if message := blurred_wording(fit):
+        raise ValueError(message)
     shares = choose_shares(fit, parts.controls, matched.table, documents, report)
     sizes = np.average(shares.mean, axis=0, weights=weights)
     layout = lay_out(parts, fit.topic_names, fit.estimates.n_named, sizes)
     some = shares.draws[:: max(len(shares.draws) // _DRAWS, 1)]
     predictors = layout.bind(rows.design, shares.mean, some)
-    solution = solve(family, y, predictors, shares.joint_draws, weights, groups, prior_weight)
+    solution = solve(family, y, predictors, shares.joint_draws, weights, groups, prior_weight(fit))
     _caution(family, y, groups, layout, solution, report)
     if fit.outcome is not None:
         report.note(
@@ -192,18 +192,6 @@ def _estimate(
         dropped=pd.concat([matched.dropped, dropped]),
         notes=(*matched.notes, *parts.notes, *report.deliver()),
     )
-
-
-def _prior_weight(fit: Fit) -> float:
-    """The word prior's part in an average topic. Shares from embeddings are taken as measured."""
-    if fit.text.encoder.landmarks:
-        return 0.0
-    source = fit.unmerged()
-    beta = source.require_draws("regress").traces["beta"].mean()
-    prior = beta * source.estimates.words()[: source.estimates.n_named].size
-    groups, lengths = fit.data.groups, fit.text.lengths
-    tokens = (lengths if groups.copies is None else lengths[groups.is_original]).sum()
-    return float(prior / (prior + tokens))
 
 
 def _caution(

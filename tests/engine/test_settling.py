@@ -173,3 +173,15 @@ def test_the_joint_test_holds_its_level_with_fewer_draws_than_coefficients(corre
         draws = (autoregression(0.8, (4, 100, 60), rng) + rng.normal(size=60)) @ mixing.T
         p_values.append(stats.f.sf(*_anova_type(draws.reshape(4, 100, 6, 10), effective)))
     assert 0.02 < np.mean(np.less(p_values, 0.05)) < 0.08
+
+
+def test_a_large_corpus_starts_from_em_and_its_file_and_methods_say_so(tmp_path):
+    rng = np.random.default_rng(0)
+    topics, words = rng.dirichlet(np.full(200, 0.05), 3), np.array([f"w{w}" for w in range(200)])
+    counts = rng.multinomial(400, rng.dirichlet(np.full(3, 0.3), 300) @ topics)
+    data = {"text": [list(np.repeat(words, row)) for row in counts]}
+    fit = dmr("text ~ 1", data, n_topics=3, sampling=Sampling(sweeps=10, draws=0), rng=0)
+    found = fit.topic_words.reindex(columns=words, fill_value=0).to_numpy()
+    assert (np.sqrt(topics) @ np.sqrt(found).T).max(axis=1).min() > 0.99
+    fit.save(tmp_path / "fit.nc")
+    assert "refined by EM" in load(tmp_path / "fit.nc").methods()

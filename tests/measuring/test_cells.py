@@ -1,6 +1,7 @@
 """A Dask frame's sums over cells, against the same documents one by one in memory."""
 
 import itertools
+import pickle
 import re
 import warnings
 from functools import cache
@@ -10,6 +11,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client
 
 from dmrformula import Sampling, dmr, load
 
@@ -182,3 +184,31 @@ def test_the_client_holds_cells_and_no_document(monkeypatch):
     assert "900" in measured.summary().as_text()
     measured.avg_comparisons(weights="w")
     assert (measured.nobs, len(measured._effects.measures.scores)) == (900, 2)
+
+
+def test_long_ids_beside_a_null_stay_apart():
+    frame = corpus(1, 300)
+    ids = (frame["speaker"] + 76561198000000000).astype("int64[pyarrow]")
+    frame = frame.assign(user=ids.mask(frame.index % 100 == 0))
+    assert_same(fitted("party"), frame, cluster="user")
+
+
+def test_a_surveys_header_rows_are_refused():
+    frame = corpus(1, 900)[["text", "party"]].copy()
+    frame.loc[:1, "party"] = ["Which party do you support?", '{"ImportId":"QID2"}']
+    with pytest.raises(ValueError, match="2 rows like the extra headers"):
+        fitted("party").measure(dd.from_pandas(frame, 2))
+
+
+def test_scores_outlive_the_client_in_a_pickle_and_changed_data_are_refused(tmp_path):
+    frame, fit, file = corpus(1, 300)[["text", "party", "w"]], fitted("party"), tmp_path / "a"
+    frame.to_parquet(file)
+    expected = fit.measure(dd.read_parquet(file)).avg_comparisons(weights="w")
+    any_port = {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with Client(processes=False, n_workers=1, dashboard_address=None, **any_port):
+        measured = fit.measure(dd.read_parquet(file))
+        saved = pickle.dumps(measured)
+    frame.assign(w=3 - frame["w"]).to_parquet(file)
+    pd.testing.assert_frame_equal(pickle.loads(saved).avg_comparisons(weights="w"), expected)
+    with pytest.raises(RuntimeError, match="the data have changed"):
+        measured.avg_comparisons(weights="w")

@@ -188,17 +188,23 @@ def test_a_topics_error_grows_by_the_priors_weight_and_a_controls_does_not(brief
     data = brief[0].iloc[:600]
     fit = fit_named("text ~ x", data, prior=Prior(beta=10.0))
     found = fit.regress("gaussian ~ topics + x")
-    monkeypatch.setattr(regression, "_prior_weight", lambda fit: 0.0)
-    added = found.bse**2 - fit.regress("gaussian ~ topics + x").bse ** 2
-    weight, topics = 10 * 30 / (10 * 30 + 600 * 13 / 3), ["a", "b", "c"]
-    np.testing.assert_allclose(added[topics], (weight * found.params[topics]) ** 2, rtol=1e-3)
+    monkeypatch.setattr(regression, "prior_weight", lambda fit: 0.0)
+    without = fit.regress("gaussian ~ topics + x")
+    added, weight = found.bse**2 - without.bse**2, 10 * 30 / (10 * 30 + 600 * 13 / 3)
+    expected = weight**2 * (found.params**2 - 4 * without.bse**2).clip(lower=0)
+    np.testing.assert_allclose(added[[*"abc"]], expected[[*"abc"]], rtol=1e-3)
+    assert added["a"] > 0
     assert added["x"] == pytest.approx(0, abs=1e-10)
+    assert (found.tvalues.abs() > 2).equals(without.tvalues.abs() > 2)
 
 
 def test_topics_worded_by_level_that_rest_on_their_prior_are_refused(brief):
     fit = fit_named("text ~ x", brief[0].iloc[:300], content="party", prior=Prior(beta=10.0))
     with pytest.raises(ValueError, match="wording of each `party`: the prior makes up 19%"):
         fit.regress("gaussian ~ topics + x")
+    options = {"content": "party", "prior": Prior(beta=10.0), "outcome": "gaussian ~ topics + x"}
+    with pytest.warns(DataWarning, match="fit.outcome will be refused. There is too little text"):
+        fit_named("text ~ x", brief[0].iloc[:300], **options)
 
 
 def test_six_tokens_give_a_control_no_credit_whatever_the_fit_kept(tmp_path):

@@ -67,7 +67,7 @@ class DCNTSampler:
     passes: int = 1
     hyperprior: Hyperprior = field(default_factory=Hyperprior)
 
-    def factorize(self, threads: Threads, em: bool = False) -> Factors:
+    def factorize(self, threads: Threads, em: bool) -> Factors:
         """Chains can be pooled only with one number of topics, so an open one is found here."""
         if not self.open_ended:
             return self.lda.factorize(threads, em)

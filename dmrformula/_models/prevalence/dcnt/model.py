@@ -47,7 +47,7 @@ class DCNT:
         "beta": (),
         "topic_corr": ("topic", "paired_topic"),
     }
-    most_chains = 4
+    most_chains, takes_em = 4, False
     chain_bytes = ChainBytes(working=40, kept=32)
 
     def check(self, prior: Prior, sampling: Sampling, has_outcome: bool) -> None:

@@ -39,7 +39,7 @@ class DMR:
     summary_tables: ClassVar[tuple[str, ...]] = ("topics", "effects", "coefficients")
     constants: ClassVar[dict[str, float]] = {}
     trace_dims: ClassVar[dict[str, tuple[str, ...]]] = {"topic_share": ("topic",), "beta": ()}
-    most_chains = 16
+    most_chains, takes_em = 16, True
     chain_bytes = ChainBytes(working=24, kept=8, search=220, hessian=56)
 
     def check(self, prior: Prior, sampling: Sampling, has_outcome: bool) -> None:
