@@ -13,9 +13,12 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from benchmarks import measuring, studies
 
@@ -25,7 +28,7 @@ ONE_CHAIN = "Sampling(starts=1, sweeps=400, chains=1, tune=50, draws=400)"
 Rows = Iterator[tuple[str, float, str]]
 
 
-def case(call: str, data: Path, checkout: Path = HERE, **environment: str) -> dict:
+def case(call: str, data: Path, checkout: Path = HERE, **environment: str) -> Any:
     """A call of that checkout's `speed_cases`, in a process of its own."""
     code = (
         "import json; from benchmarks.speed_cases import *; "
@@ -37,11 +40,25 @@ def case(call: str, data: Path, checkout: Path = HERE, **environment: str) -> di
     return json.loads(printed.splitlines()[-1])
 
 
+def in_turns(*calls: Callable[[], float]) -> list[float]:
+    """Each call's median of three, since a virtual machine's speed comes and goes."""
+    return np.median([[call() for call in calls] for _ in range(3)], axis=0).tolist()
+
+
 def default_call(data: Path, baseline: Path) -> Rows:
-    ours = case("fit(data, 'blogs', 20, {'cores': 2})", data)
-    peer = case("tomotopy_sweeps(data, 20)", data)
-    yield "tomotopy's 1,000 sweeps, in default calls on blogs", peer["wall"] / ours["wall"], "≥ 4.5"
-    yield "... our perplexity", ours["perplexity"], "≤ 1016"
+    last = {}
+
+    def ours() -> float:
+        last.update(case("fit(data, 'blogs', 20, {'cores': 2})", data))
+        return last["wall"]
+
+    own, peer = in_turns(ours, lambda: case("tomotopy_sweeps(data, 20)", data)["wall"])
+    yield (
+        f"tomotopy's {peer:.0f} s on blogs, over the default call's {own:.1f}",
+        peer / own,
+        "≥ 4.5",
+    )
+    yield "... our perplexity", last["perplexity"], "≤ 1016"
 
 
 def study_costs(data: Path, baseline: Path) -> Rows:
@@ -66,15 +83,8 @@ def two_cores(data: Path, baseline: Path) -> Rows:
         options = f"{{'sampling': {ONE_CHAIN}, 'cores': {cores}}}"
         return case(f"fit(data, 'blogs', 50, {options})", data)["wall"]
 
-    one, two = wall(1), wall(2)
-    with ThreadPoolExecutor(2) as pool:
-        side_by_side = max(pool.map(wall, [1, 1]))
+    one, two = in_turns(partial(wall, 1), partial(wall, 2))
     yield "One chain's speed on two cores, over one", one / two, "≥ 1.8"
-    yield (
-        "... that of two separate processes, which is the machine's limit",
-        2 * one / side_by_side,
-        "",
-    )
 
 
 def client_memory(data: Path, baseline: Path) -> Rows:
@@ -83,12 +93,10 @@ def client_memory(data: Path, baseline: Path) -> Rows:
 
 
 def sweeps(data: Path, baseline: Path) -> Rows:
-    calls = {
-        f"Sweep at {k:,} topics": (f"sweep(data, {x!r}, {k}, 'ours')", "ns") for x, k in SWEEPS
-    }
-    calls["The wide design"] = "paper_schedule(data, 'ours')", "cpu"
-    for label, (call, figure) in calls.items():
-        ours, earlier = (case(call, data, checkout)[figure] for checkout in (HERE, baseline))
+    calls = {f"Sweep at {k:,} topics": f"sweep(data, {x!r}, {k}, 'ours')['ns']" for x, k in SWEEPS}
+    calls["The wide design"] = "paper_schedule(data, 'ours')['cpu']"
+    for label, call in calls.items():
+        ours, earlier = in_turns(*(partial(case, call, data, x) for x in (HERE, baseline)))
         yield f"{label}, in the baseline's time", ours / earlier, "≤ 1"
 
 

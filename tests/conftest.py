@@ -8,6 +8,7 @@ from pathlib import Path
 import ftfy
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 
 import dmrformula
 from dmrformula import DataWarning, Sampling, datasets, dmr
@@ -20,6 +21,12 @@ def _fit(data, **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return dmr(FLAGSHIP, data, n_topics=6, sampling=SHORT, progress=False, rng=1, **options)
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    pyplot.close("all")
 
 
 @pytest.fixture(scope="session")

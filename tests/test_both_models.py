@@ -30,7 +30,8 @@ def test_summary(fit):
     assert text.index("Effects") < text.index("Coefficients")
     assert ("correlated topic shares" in text) == is_dcnt(fit)
     assert "nan" not in text.split()
-    assert all("election" in form for form in (summary.as_html(), summary.as_latex()))
+    words = ", ".join(fit.top_words(2, method="frex").iloc[0])
+    assert all(words in form for form in (summary.as_html(), summary.as_latex()))
 
 
 def test_tidy_agrees_with_params_and_the_posterior(fit):

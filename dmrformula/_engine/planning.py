@@ -138,6 +138,8 @@ def plan_schedule(model: Model, sampling: Sampling, size: Size) -> Schedule:
         sweeps = max(sweeps - _SWEEPS_SAVED_BY_EM, _LEAST_SWEEPS)
         every = int(np.clip((sampling.sweeps or sweeps) // 4, 10, defaults.optimize_every))
         defaults = replace(defaults, sweeps=sweeps, optimize_every=every, em=True)
+        if not (size.wide or size.has_outcome):  # tuning then has only a step size to find
+            defaults = replace(defaults, tune=tune // 2)
     if sampling.draws == 0:
         defaults = replace(defaults, starts=2, sweeps=defaults.sweeps + draws)
     given = {name: value for name, value in asdict(sampling).items() if value is not None}

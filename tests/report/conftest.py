@@ -12,14 +12,6 @@ matplotlib.use("Agg")
 BRIEF = Sampling(starts=1, sweeps=60, chains=2, tune=20, draws=40)
 
 
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    from matplotlib import pyplot
-
-    pyplot.close("all")
-
-
 @pytest.fixture(scope="session")
 def brief():
     def fit(formula, data, **options):

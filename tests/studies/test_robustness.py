@@ -141,7 +141,7 @@ def test_the_methods_say_how_a_search_chose(data, tmp_path):
 def test_a_search_suggests_only_a_number_that_settled():
     columns = {"difference": [-0.3, -0.1, 0], "std_error": [0.01, 0.01, np.nan]}
     table = pd.DataFrame(columns, [5, 10, 20])
-    assert [_suggest(table, settled, 5) for settled in ([5, 10, 20], [5, 10])] == [20, 10]
+    assert [_suggest(table, settled, 5, False) for settled in ([5, 10, 20], [5, 10])] == [20, 10]
 
 
 def test_an_adjustment_counts_the_rows_asked_for(data):
