@@ -20,7 +20,9 @@ from dmrformula._parallel import Threads
 _POWER_ITERATIONS, _SPARE_VECTORS, _ROUNDS = 5, 12, 30
 _SMOOTHING = 0.02  # of a factor's mean, so that no topic is ruled out
 _ENTRIES_PER_BLOCK = 200_000
-_EM_ROUNDS, _MOMENTUM, _ALPHA, _BETA = 40, 0.8, 0.1, 0.05
+_EM_ROUNDS, _MOMENTUM, _ALPHA, _BETA = 40, 0.8, 0.1, 0.025
+# Of each word's tokens, shared by all topics. Without it they start too pure, and effects shrink.
+_BACKGROUND = 0.02
 _TINY = np.float32(1e-20)
 
 
@@ -118,7 +120,7 @@ def refine(counts: sparse.csr_array, start: Factors, threads: Threads) -> Factor
     factors = start.documents * sizes, start.words / sizes
     documents, words = (np.pad(x, ((0, 0), (0, used.size - n_topics))) for x in factors)
     alpha = np.broadcast_to(_ALPHA * used, documents.shape)
-    beta = np.outer(_BETA * (1 + uses / uses.mean()) / 2, used)
+    beta = np.outer(_BETA + _BACKGROUND * uses / n_topics, used)
     by_document, by_word = documents.copy(), words.copy()
     for done in range(_EM_ROUNDS):
         momentum = _MOMENTUM * min(done / 5, 1)

@@ -193,6 +193,9 @@ class DMRChain:
         """The score is log p(words, z, lambda), over the last quarter's optimisations."""
         scores, n_words = [], self.tokens.partition.vocabularies[0].size
         topics = np.zeros((n_words, self.tokens.n_topics))
+        # After EM the topics have formed, and the first betas would make them too pure.
+        for _ in range(_RESTORING_STEPS * schedule.em):
+            self.word_prior = self.word_prior.updated(self.tokens, self.rng, self.threads)
         for done in range(1, schedule.sweeps + 1):
             # Before topics have formed, beta would grow until they never do.
             self.sweep(learn_beta=done > min(schedule.burn_in, 50))
