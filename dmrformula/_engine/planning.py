@@ -30,7 +30,7 @@ _LEAST_FOR_ASYMMETRIC = 5000
 _CHAINS, BUDGET = 4, 7  # the budget is in first rounds
 _SHORT_TEXT, _MANY_DOCUMENTS = 30, 2000  # a mean of tokens; with fewer, sampling error dominates
 _SWEEPS_A_DRAW = 1.5  # in cost
-_SWEEPS_SAVED_BY_EM, _LEAST_SWEEPS, _LEAST_FOR_EM = 200, 40, 100_000  # the last is in tokens
+_SWEEPS_SAVED_BY_EM, _LEAST_SWEEPS, _LEAST_FOR_EM = 200, 90, 100_000  # the last is in tokens
 
 
 @dataclass(frozen=True)

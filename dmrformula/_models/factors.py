@@ -20,7 +20,8 @@ from dmrformula._parallel import Threads
 _POWER_ITERATIONS, _SPARE_VECTORS, _ROUNDS = 5, 12, 30
 _SMOOTHING = 0.02  # of a factor's mean, so that no topic is ruled out
 _ENTRIES_PER_BLOCK = 200_000
-_EM_ROUNDS, _MOMENTUM, _ALPHA, _BETA = 40, 0.8, 0.1, 0.025
+_MOMENTUM, _ALPHA, _BETA = 0.8, 0.1, 0.025
+_CHECK_EVERY, _TOLERANCE = 10, 0.0025  # rounds; the part of the tokens that may move in so many
 # Of each word's tokens, shared by all topics. Without it they start too pure, and effects shrink.
 _BACKGROUND = 0.02
 _TINY = np.float32(1e-20)
@@ -112,21 +113,32 @@ def factorize(
 
 
 def refine(counts: sparse.csr_array, start: Factors, threads: Threads) -> Factors:
-    """Move towards the topic model's mode by EM with momentum, far faster than sweeps drift."""
+    """Move to the topic model's mode by EM with momentum, far faster than sweeps drift.
+
+    From short of the mode, chains would drift on, and seeds that stop at other times disagree.
+    """
     sides = _Rows(counts, threads), _Rows(sparse.csr_array(counts.T), threads)
     n_topics, uses = start.words.shape[1], counts.sum(axis=0)
     used = (np.arange(padded_width(n_topics)) < n_topics).astype(np.float32)
     sizes = start.words.sum(axis=0)
     factors = start.documents * sizes, start.words / sizes
     documents, words = (np.pad(x, ((0, 0), (0, used.size - n_topics))) for x in factors)
-    alpha = np.broadcast_to(_ALPHA * used, documents.shape)
+    alphas = _ALPHA * used
+    alpha = np.broadcast_to(alphas, documents.shape)
     beta = np.outer(_BETA + _BACKGROUND * uses / n_topics, used)
     by_document, by_word = documents.copy(), words.copy()
-    for done in range(_EM_ROUNDS):
-        momentum = _MOMENTUM * min(done / 5, 1)
+    # With very many topics a round costs several sweeps, which visit only a word's own topics.
+    most_rounds, earlier = int(np.clip(30_000 // n_topics, 40, 300)), by_document.copy()
+    for done in range(1, most_rounds + 1):
+        momentum = _MOMENTUM * min((done - 1) / 5, 1)
         sides[0].expect(documents, words, by_document, alpha, momentum)
         sides[1].expect(words, documents, by_word, beta, momentum)
         words /= np.maximum(words.sum(axis=0), _TINY)
+        if done % _CHECK_EVERY == 0:
+            if np.abs(by_document - earlier).sum() / 2 < _TOLERANCE * uses.sum():
+                break
+            earlier[:] = by_document
+            alphas[:] = _ALPHA * n_topics * by_document.sum(axis=0) / by_document.sum()
     by_word /= np.maximum(by_word.sum(axis=0), _TINY)
     return Factors(by_document[:, :n_topics], by_word[:, :n_topics])
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from dmrformula._models.estimates import Floats
 
-_MARGINS = 0.15, 0.05  # of Hellinger distance: to the first chain, and then to the mean of all
+_MARGINS = 0.15, 0.05  # of Hellinger distance: to the first chain, and then to the others' mean
 
 
 def hellinger(left: Floats, right: Floats) -> Floats:
@@ -43,14 +43,17 @@ def common_order(
     Chains share a start, and so their labels. A topic changes its label only for a clearly better
     match: close calls would go one way for one seed and another for the next.
     """
-    mean, same = topics[0], np.eye(len(topics[0]))
-    for margin in _MARGINS:
-        orders = [pair_topics(hellinger(mean, own) - margin * same, fixed)[0] for own in topics]
-        mean = np.asarray(sum(x[order] for x, order in zip(topics, orders, strict=True))) / len(
-            topics
-        )
+    same = np.eye(len(topics[0]))
+    orders = [pair_topics(hellinger(topics[0], x) - _MARGINS[0] * same, fixed)[0] for x in topics]
+    summed = np.asarray(sum(x[order] for x, order in zip(topics, orders, strict=True)))
+    # A chain is left out of the mean, which would otherwise lean towards the labels that it has.
+    for chain, own in enumerate(topics if len(topics) > 1 else ()):
+        others = np.maximum(summed - own[orders[chain]], 0)
+        distance = hellinger(others / (len(topics) - 1), own)
+        orders[chain] = pair_topics(distance - _MARGINS[1] * same, fixed)[0]
+        summed = others + own[orders[chain]]
     if reference is not None:
-        partners = match_topics(reference, mean, fixed)[0]
+        partners = match_topics(reference, summed / len(topics), fixed)[0]
         return [order[partners] for order in orders]
     total = np.sum([own[order] for own, order in zip(shares, orders, strict=True)], axis=0)
     by_size = np.r_[np.arange(fixed), fixed + np.argsort(-total[fixed:], kind="stable")]

@@ -64,6 +64,15 @@ def test_pooling_undoes_relabelling_and_uses_every_draw():
     assert pool_chains(records, thinning, unmatched)[2].min() > 0.5
 
 
+@pytest.mark.parametrize("odd", range(4))
+def test_an_odd_chain_is_not_held_to_its_labels_by_its_own_part_in_the_mean(odd):
+    usual = np.array([[0.7, 0.1, 0.1, 0.1], [0.1, 0.7, 0.1, 0.1]])
+    other = np.array([[0.1, 0.2, 0.6, 0.1], [0.2, 0.1, 0.1, 0.6]])
+    topics = [other if chain == odd else usual for chain in range(4)]
+    orders = common_order(topics, [np.array([0.6, 0.4])] * 4, usual)
+    assert [list(order) for order in orders] == [[1, 0] if x == odd else [0, 1] for x in range(4)]
+
+
 def test_two_rounds_joined_equal_one_long_run():
     draws = np.random.default_rng(2).normal(size=(2, 40, 6, 3)) + np.arange(40)[:, None, None] / 9
     matching = SimpleNamespace(open_ended=False, relabel=common_order)

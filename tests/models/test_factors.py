@@ -39,9 +39,22 @@ def test_em_ends_where_a_plain_step_of_it_stays():
     matrix = sparse.csr_array(counts, dtype=np.float32)
     found = refine(matrix, factorize(matrix, 11, Threads()), Threads())
     ratios = counts / (found.documents @ found.words.T)
-    expected = found.documents * (ratios @ found.words) + 0.1
+    alphas = 0.1 * 11 * found.documents.sum(axis=0) / found.documents.sum()
+    expected = found.documents * (ratios @ found.words) + alphas
     np.testing.assert_allclose(found.documents, expected, rtol=0.02, atol=0.05)
-    assert match_topics(topics, found.words.T)[1].max() < 0.1
+    smoothed = (topics + 0.02 * counts.sum(axis=0) / counts.sum()) / 1.02  # by the word prior
+    assert match_topics(smoothed, found.words.T)[1].max() < 0.1
+
+
+def test_em_goes_on_until_its_topics_stop_moving():
+    rng = np.random.default_rng(5)
+    topics = 0.5 / 300 + 0.5 * rng.dirichlet(np.full(300, 0.1), 8)
+    counts = rng.multinomial(100, rng.dirichlet(np.full(8, 0.5), 2000) @ topics)
+    matrix = sparse.csr_array(counts, dtype=np.float32)
+    nearly_equal = Factors(*(1 + 0.001 * rng.random((n, 8), np.float32) for n in matrix.shape))
+    found = refine(matrix, nearly_equal, Threads())
+    again = refine(matrix, found, Threads())
+    assert np.abs(again.documents - found.documents).sum() / counts.sum() < 0.02
 
 
 def test_em_does_not_depend_on_threads():
