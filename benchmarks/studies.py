@@ -15,7 +15,11 @@ from benchmarks.calibration.corpora import read_gadarian, simulate
 from dmrformula import Sampling, dmr, permutation_test, search_topics
 
 _QUIET: dict[str, Any] = {"cores": 1, "progress": False}
-_TRUE_TOPICS, _KEPT_TREATMENT = 4, 0.35
+_KEPT_TREATMENT = 0.35
+_SIMULATED = {
+    "small": {"topics": 4, "documents": 100, "tokens": 20, "words": 80},
+    "large": {"topics": 10, "documents": 1500, "tokens": 100, "words": 600},
+}
 
 
 def _case(folder: Path, corpus: str) -> tuple[str, pd.DataFrame, str, list[int]]:
@@ -57,14 +61,13 @@ def permutation_cost(folder: Path, corpus: str = "vis") -> float:
     return _in_fits(partial(permutation_test, formula, data, **options), formula, data, numbers[2])
 
 
-def choices(seeds: Iterable[int]) -> pd.Series:
+def choices(seeds: Iterable[int], size: dict[str, Any]) -> pd.Series:
     """For each simulated corpus, the suggested number of topics less the true one."""
-    numbers, found = _TRUE_TOPICS + np.arange(-1, 2), {}
+    numbers, found = size["topics"] + np.arange(-1, 2), {}
     for seed in seeds:
-        size: dict[str, Any] = {"documents": 100, "tokens": 20, "words": 80}
-        data = simulate(np.random.default_rng(seed), Path(), topics=_TRUE_TOPICS, **size).data
+        data = simulate(np.random.default_rng(seed), Path(), **size).data
         search = search_topics("text ~ 1", data, n_topics=numbers, folds=3, rng=seed, **_QUIET)
-        found[seed] = search.suggested - _TRUE_TOPICS
+        found[seed] = search.suggested - size["topics"]
     return pd.Series(found)
 
 
@@ -110,7 +113,8 @@ def main() -> None:
         for cost in (search_cost, permutation_cost):
             print(f"{cost.__name__}: {cost(given.data, given.corpus):.1f} fits", flush=True)
     elif given.case == "choice":
-        print(choices(seeds).value_counts().sort_index().rename_axis("suggested - true"))
+        for name, size in _SIMULATED.items():
+            print(choices(seeds, size).value_counts().sort_index().rename_axis(f"{name}: excess"))
     else:
         print(size_and_power(trials(given.data, seeds)).round(3))
 

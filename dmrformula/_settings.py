@@ -153,8 +153,8 @@ class Sampling:
 class Schedule:
     """A `Sampling` with every number decided.
 
-    Rounds of sampling may follow the first `draws`, up to `most_draws` in all. With `em`, EM
-    refines the factorisation.
+    Rounds of sampling may follow the first `draws`, up to `most_draws` in all. EM refines the
+    factorisation for at most `em_rounds`.
     """
 
     starts: int
@@ -166,7 +166,7 @@ class Schedule:
     draws: int
     init: Literal["factors", "random"]
     most_draws: int = 0
-    em: bool = False
+    em_rounds: int = 0
 
     def as_sampling(self) -> Sampling:
         """The `Sampling` that is planned as this schedule."""

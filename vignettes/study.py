@@ -130,7 +130,7 @@ checks = robustness(fit, paragraphs, "party")
 checks.summary()
 
 # %% [markdown]
-# Seeds hardly move the effects. Those on war, education and guests hold under every choice; those on
-# values and taxes do not.
+# Seeds hardly move the effects. Those on war, education and guests hold under every choice; those
+# on values and taxes do not.
 #
 # For other questions, see [Which call do I need?](which-call.md)

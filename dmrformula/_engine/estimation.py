@@ -77,7 +77,7 @@ class Estimation:
         """The searches, the best first."""
         factors = self.start
         if factors is None and schedule.init == "factors":
-            given = self.sampler, [schedule.em]
+            given = self.sampler, [schedule.em_rounds]
             (factors,) = self.runner.map(_factorize, *given, stage="starting", steps=0)
         starts = [(factors, schedule, seed) for seed in seeds.spawn(schedule.starts)]
         steps = schedule.sweeps
@@ -138,8 +138,8 @@ def _point_estimates(sampler: Sampler, chain: Chain) -> Estimates:
     return Estimates(coef, theta, phi, means | {"beta": np.full(len(phi), chain.trace()["beta"])})
 
 
-def _factorize(sampler: Sampler, em: bool, threads: Threads) -> Factors:
-    return sampler.factorize(threads, em)
+def _factorize(sampler: Sampler, em_rounds: int, threads: Threads) -> Factors:
+    return sampler.factorize(threads, em_rounds)
 
 
 def _search(

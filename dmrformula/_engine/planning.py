@@ -137,7 +137,9 @@ def plan_schedule(model: Model, sampling: Sampling, size: Size) -> Schedule:
     elif model.takes_em and size.suits_em:
         sweeps = max(sweeps - _SWEEPS_SAVED_BY_EM, _LEAST_SWEEPS)
         every = int(np.clip((sampling.sweeps or sweeps) // 4, 10, defaults.optimize_every))
-        defaults = replace(defaults, sweeps=sweeps, optimize_every=every, em=True)
+        # With very many topics a round costs several sweeps, which visit only a word's own topics.
+        rounds = int(np.clip(30_000 // size.topics, 40, 300))
+        defaults = replace(defaults, sweeps=sweeps, optimize_every=every, em_rounds=rounds)
         if not (size.wide or size.has_outcome):  # tuning then has only a step size to find
             defaults = replace(defaults, tune=tune // 2)
     if sampling.draws == 0:

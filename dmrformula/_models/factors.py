@@ -112,7 +112,7 @@ def factorize(
     return Factors(_smoothed(documents), _smoothed(words))
 
 
-def refine(counts: sparse.csr_array, start: Factors, threads: Threads) -> Factors:
+def refine(counts: sparse.csr_array, start: Factors, threads: Threads, most_rounds: int) -> Factors:
     """Move to the topic model's mode by EM with momentum, far faster than sweeps drift.
 
     From short of the mode, chains would drift on, and seeds that stop at other times disagree.
@@ -124,11 +124,9 @@ def refine(counts: sparse.csr_array, start: Factors, threads: Threads) -> Factor
     factors = start.documents * sizes, start.words / sizes
     documents, words = (np.pad(x, ((0, 0), (0, used.size - n_topics))) for x in factors)
     alphas = _ALPHA * used
-    alpha = np.broadcast_to(alphas, documents.shape)
+    alpha = np.broadcast_to(alphas, documents.shape)  # a view, which follows the topics' sizes
     beta = np.outer(_BETA + _BACKGROUND * uses / n_topics, used)
-    by_document, by_word = documents.copy(), words.copy()
-    # With very many topics a round costs several sweeps, which visit only a word's own topics.
-    most_rounds, earlier = int(np.clip(30_000 // n_topics, 40, 300)), by_document.copy()
+    by_document, by_word, earlier = documents.copy(), words.copy(), documents.copy()
     for done in range(1, most_rounds + 1):
         momentum = _MOMENTUM * min((done - 1) / 5, 1)
         sides[0].expect(documents, words, by_document, alpha, momentum)

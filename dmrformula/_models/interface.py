@@ -84,8 +84,8 @@ class Sampler(Protocol):
     def open_ended(self) -> bool:
         """Whether the number of topics is to be found. A last one then pools the unused ones."""
 
-    def factorize(self, threads: Threads, em: bool) -> Factors:
-        """The start that searches share. It depends on the corpus alone. `em` refines it."""
+    def factorize(self, threads: Threads, em_rounds: int) -> Factors:
+        """The start that searches share. It depends on the corpus alone, and EM may refine it."""
 
     def search(
         self,

@@ -252,7 +252,7 @@ def _sampling(fit: Fit, on_topics: bool) -> list[str]:
         runs = f"the best of {runs}"
     elif plan.starts > plan.chains:
         runs = f"the best {plan.chains} of {runs}"
-    start = _STARTS[plan.init] + ", refined by EM" * plan.em
+    start = _STARTS[plan.init] + ", refined by EM" * bool(plan.em_rounds)
     if plan.init == "factors" and fit.unmerged().estimates.asked_topics is None:
         start = "one run that split and merged topics"
     search = f"Topics were found by {runs} from {start}."

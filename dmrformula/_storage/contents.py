@@ -90,7 +90,7 @@ def save_fit(fit: Fit, path: Path) -> None:
         "strata": data.groups.strata and data.groups.strata.name,
         "prior": {name: getattr(settings.prior, name) for name in schema.PRIOR},
         "constants": settings.constants,
-        "schedule": {name: getattr(settings.schedule, name) for name in (*schema.SCHEDULE, "em")},
+        "schedule": {name: getattr(settings.schedule, name) for name in schema.AS_RUN},
         "sampling": {name: getattr(settings.sampling, name) for name in schema.SCHEDULE},
         "extensions": list(settings.extensions),
         "seed": settings.seed,
@@ -200,8 +200,8 @@ def _assemble(
             own = _corpus(arrays, "text/landmarks", landmark_counts, sizes["landmark"])
             corpus = replace(corpus, landmarks=own)
         texts = frame_from_state(container.from_bytes(arrays["text/texts"])).set_axis(index)
-    as_run = {"init": "random", "em": False} | record["schedule"]  # older formats lack these
-    schedule = Schedule(**{name: as_run[name] for name in (*schema.SCHEDULE, "em")})
+    as_run = {"init": "random", "em_rounds": 0} | record["schedule"]  # older formats lack these
+    schedule = Schedule(**{name: as_run[name] for name in schema.AS_RUN})
     prior = Prior(**{name: record["prior"][name] for name in schema.PRIOR})
     asked = record.get("sampling", as_run)
     estimates, uncertainty = _estimates(record["estimates"], arrays, schedule)

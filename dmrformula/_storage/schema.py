@@ -66,6 +66,7 @@ GROUPS = ("traces", "stats", "snapshots", "means")
 LANDMARKS = ("mean", "projection", "centres", "narrowest", "widths", "test_vector")
 PRIOR = ("variance", "intercept_variance", "beta", "standardize")
 SCHEDULE = ("starts", "sweeps", "burn_in", "optimize_every", "chains", "tune", "draws", "init")
+AS_RUN = (*SCHEDULE, "em_rounds")
 # Of files that do not state them.
 CONSTANTS = {"dmr": {}, "dcnt": {"least_lambda_v": 10.0, "tail_restraint": 500.0}}
 

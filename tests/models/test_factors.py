@@ -37,7 +37,7 @@ def test_em_ends_where_a_plain_step_of_it_stays():
     counts = rng.multinomial(200, rng.dirichlet(np.full(11, 0.2), 3000) @ topics)
     counts[0] = 0
     matrix = sparse.csr_array(counts, dtype=np.float32)
-    found = refine(matrix, factorize(matrix, 11, Threads()), Threads())
+    found = refine(matrix, factorize(matrix, 11, Threads()), Threads(), 300)
     ratios = counts / (found.documents @ found.words.T)
     alphas = 0.1 * 11 * found.documents.sum(axis=0) / found.documents.sum()
     expected = found.documents * (ratios @ found.words) + alphas
@@ -52,8 +52,8 @@ def test_em_goes_on_until_its_topics_stop_moving():
     counts = rng.multinomial(100, rng.dirichlet(np.full(8, 0.5), 2000) @ topics)
     matrix = sparse.csr_array(counts, dtype=np.float32)
     nearly_equal = Factors(*(1 + 0.001 * rng.random((n, 8), np.float32) for n in matrix.shape))
-    found = refine(matrix, nearly_equal, Threads())
-    again = refine(matrix, found, Threads())
+    found = refine(matrix, nearly_equal, Threads(), 300)
+    again = refine(matrix, found, Threads(), 300)
     assert np.abs(again.documents - found.documents).sum() / counts.sum() < 0.02
 
 
@@ -62,7 +62,7 @@ def test_em_does_not_depend_on_threads():
     matrix = sparse.csr_array(rng.poisson(1, (2000, 200)), dtype=np.float32)
     start = Factors(*(rng.random((n, 3), np.float32) for n in matrix.shape))
     with ThreadPoolExecutor(2) as pool:
-        one, two = (refine(matrix, start, threads) for threads in (Threads(), Threads(2, pool)))
+        one, two = (refine(matrix, start, own, 40) for own in (Threads(), Threads(2, pool)))
     np.testing.assert_array_equal(one.words, two.words)
 
 

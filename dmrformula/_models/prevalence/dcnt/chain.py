@@ -67,10 +67,10 @@ class DCNTSampler:
     passes: int = 1
     hyperprior: Hyperprior = field(default_factory=Hyperprior)
 
-    def factorize(self, threads: Threads, em: bool) -> Factors:
+    def factorize(self, threads: Threads, em_rounds: int) -> Factors:
         """Chains can be pooled only with one number of topics, so an open one is found here."""
         if not self.open_ended:
-            return self.lda.factorize(threads, em)
+            return self.lda.factorize(threads, em_rounds)
         sweeps = np.interp(np.log(self.lda.partition.words.size), *np.log(_COUNTING_SWEEPS))
         schedule = Schedule(1, round(np.exp(sweeps)), 5, 25, 1, 0, 0, "factors")
         rng, uncounted = np.random.default_rng(0), replace(threads, advance=lambda _: None)

@@ -55,10 +55,10 @@ class DMRSampler:
 
     open_ended = False
 
-    def factorize(self, threads: Threads, em: bool = False) -> Factors:
+    def factorize(self, threads: Threads, em_rounds: int = 0) -> Factors:
         counts = self.partition.counts()
         factors = factorize(counts, self.n_topics, threads, self.partition.keywords)
-        return refine(counts, factors, threads) if em else factors
+        return refine(counts, factors, threads, em_rounds) if em_rounds else factors
 
     def start(
         self, rng: np.random.Generator, threads: Threads, factors: Factors | None = None
@@ -194,7 +194,7 @@ class DMRChain:
         scores, n_words = [], self.tokens.partition.vocabularies[0].size
         topics = np.zeros((n_words, self.tokens.n_topics))
         # After EM the topics have formed, and the first betas would make them too pure.
-        for _ in range(_RESTORING_STEPS * schedule.em):
+        for _ in range(_RESTORING_STEPS if schedule.em_rounds else 0):
             self.word_prior = self.word_prior.updated(self.tokens, self.rng, self.threads)
         for done in range(1, schedule.sweeps + 1):
             # Before topics have formed, beta would grow until they never do.
