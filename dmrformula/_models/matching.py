@@ -1,11 +1,13 @@
 """Which topic of one fit is which topic of another."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
 from dmrformula._models.estimates import Floats
 
-_MARGINS = 0.15, 0.05  # of Hellinger distance: to the first chain, and then to the others' mean
+_MARGINS = 0.15, 0.05  # of Hellinger distance: to the first chain, and then to the mean of all
 
 
 def hellinger(left: Floats, right: Floats) -> Floats:
@@ -41,19 +43,19 @@ def common_order(
     """For each chain's topics, the order of the `reference`; with none, the largest first.
 
     Chains share a start, and so their labels. A topic changes its label only for a clearly better
-    match: close calls would go one way for one seed and another for the next.
+    match: close calls would go one way for one seed and another for the next. Where two chains
+    agree on a topic, seeds would too, so its margin is at most their distance.
     """
-    same = np.eye(len(topics[0]))
-    orders = [pair_topics(hellinger(topics[0], x) - _MARGINS[0] * same, fixed)[0] for x in topics]
-    summed = np.asarray(sum(x[order] for x, order in zip(topics, orders, strict=True)))
-    # A chain is left out of the mean, which would otherwise lean towards the labels that it has.
-    for chain, own in enumerate(topics if len(topics) > 1 else ()):
-        others = np.maximum(summed - own[orders[chain]], 0)
-        distance = hellinger(others / (len(topics) - 1), own)
-        orders[chain] = pair_topics(distance - _MARGINS[1] * same, fixed)[0]
-        summed = others + own[orders[chain]]
+    overlaps = [np.sqrt(one * other).sum(axis=1) for one, other in pairwise(topics)]
+    closest = np.sqrt(np.maximum(1 - np.max(overlaps or [np.zeros(len(topics[0]))], axis=0), 0))
+    mean = topics[0]
+    for margin in _MARGINS:
+        lead = np.diag(np.minimum(margin, closest))
+        orders = [pair_topics(hellinger(mean, own) - lead, fixed)[0] for own in topics]
+        summed = sum(own[order] for own, order in zip(topics, orders, strict=True))
+        mean = np.asarray(summed) / len(topics)
     if reference is not None:
-        partners = match_topics(reference, summed / len(topics), fixed)[0]
+        partners = match_topics(reference, mean, fixed)[0]
         return [order[partners] for order in orders]
     total = np.sum([own[order] for own, order in zip(shares, orders, strict=True)], axis=0)
     by_size = np.r_[np.arange(fixed), fixed + np.argsort(-total[fixed:], kind="stable")]

@@ -65,7 +65,7 @@ def test_pooling_undoes_relabelling_and_uses_every_draw():
 
 
 @pytest.mark.parametrize("odd", range(4))
-def test_an_odd_chain_is_not_held_to_its_labels_by_its_own_part_in_the_mean(odd):
+def test_an_odd_chain_takes_the_nearest_labels_of_chains_that_agree(odd):
     usual = np.array([[0.7, 0.1, 0.1, 0.1], [0.1, 0.7, 0.1, 0.1]])
     other = np.array([[0.1, 0.2, 0.6, 0.1], [0.2, 0.1, 0.1, 0.6]])
     topics = [other if chain == odd else usual for chain in range(4)]
@@ -96,3 +96,11 @@ def test_a_topic_without_a_partner_is_at_distance_one():
     partners, distances = match_topics(PHI, PHI[[2, 0]])
     assert partners.tolist() == [1, -1, 0]
     assert distances == pytest.approx([0, 1, 0], abs=1e-6)
+
+
+def test_chains_that_all_differ_keep_their_labels_in_a_close_call():
+    one = np.array([[0.7, 0.1, 0.1, 0.1], [0.1, 0.7, 0.1, 0.1]])
+    other = np.array([[0.1, 0.2, 0.6, 0.1], [0.2, 0.1, 0.1, 0.6]])
+    assert list(match_topics(one, other)[0]) == [1, 0]
+    orders = common_order([one, other], [np.array([0.6, 0.4])] * 2)
+    assert [list(order) for order in orders] == [[0, 1], [0, 1]]
