@@ -43,14 +43,13 @@ def common_order(
     """For each chain's topics, the order of the `reference`; with none, the largest first.
 
     Chains share a start, and so their labels. A topic changes its label only for a clearly better
-    match: close calls would go one way for one seed and another for the next. Where two chains
-    agree on a topic, seeds would too, so its margin is at most their distance.
+    match: close calls would go one way for one seed and another for the next. If two chains
+    agree on every topic, seeds would too, so the margin is at most their distance.
     """
-    overlaps = [np.sqrt(one * other).sum(axis=1) for one, other in pairwise(topics)]
-    closest = np.sqrt(np.maximum(1 - np.max(overlaps or [np.zeros(len(topics[0]))], axis=0), 0))
+    apart = [hellinger(*pair).diagonal().max() for pair in pairwise(topics)]
     mean = topics[0]
     for margin in _MARGINS:
-        lead = np.diag(np.minimum(margin, closest))
+        lead = min([margin, *apart]) * np.eye(len(mean))
         orders = [pair_topics(hellinger(mean, own) - lead, fixed)[0] for own in topics]
         summed = sum(own[order] for own, order in zip(topics, orders, strict=True))
         mean = np.asarray(summed) / len(topics)
