@@ -154,7 +154,8 @@ class Schedule:
     """A `Sampling` with every number decided.
 
     Rounds of sampling may follow the first `draws`, up to `most_draws` in all. EM refines the
-    factorisation for at most `em_rounds`.
+    factorisation for at most `em_rounds`. A search begins with no topic's alpha above
+    `first_alpha`.
     """
 
     starts: int
@@ -167,6 +168,7 @@ class Schedule:
     init: Literal["factors", "random"]
     most_draws: int = 0
     em_rounds: int = 0
+    first_alpha: float = 0.5
 
     def as_sampling(self) -> Sampling:
         """The `Sampling` that is planned as this schedule."""

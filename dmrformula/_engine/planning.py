@@ -168,6 +168,8 @@ def _more_chains(plan: Schedule, most: int, asked: int | None) -> Schedule:
     if (chains := asked or min(int(work // (least + sampling)), most)) <= plan.chains:
         return plan
     sweeps = max(10 * round((work / chains - sampling) / 10), least)
+    # A short search ends near its first alpha, and one that is too large shrinks every effect.
+    plan = replace(plan, first_alpha=0.2)
     return replace(plan, starts=chains, sweeps=sweeps, chains=chains, tune=tune, draws=draws)
 
 

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 from benchmarks.calibration.__main__ import main
 from benchmarks.calibration.corpora import simulate
+from benchmarks.calibration.measuring import measure
 from benchmarks.calibration.tables import tables
 
 
@@ -18,6 +19,13 @@ def test_the_true_effect_is_the_one_in_the_words(logistic_normal):
     found = np.linalg.lstsq(corpus.topics.T, rates.loc[1] - rates.loc[0])[0]
     assert np.abs(found).max() > 0.05
     assert_allclose(found, corpus.truth["effects"][:, 0], atol=0.03)  # three standard errors
+
+
+@pytest.mark.slow
+def test_many_short_chains_keep_nine_tenths_of_the_effects():
+    record = measure("many-topics", 100, None, None)
+    found, known = np.ravel(record["effects"][0]), np.ravel(record["known"])
+    assert 0.9 < found @ known / (known @ known) < 1.1
 
 
 def test_tables_count_each_corpus_once():

@@ -61,7 +61,11 @@ class DMRSampler:
         return refine(counts, factors, threads, em_rounds) if em_rounds else factors
 
     def start(
-        self, rng: np.random.Generator, threads: Threads, factors: Factors | None = None
+        self,
+        rng: np.random.Generator,
+        threads: Threads,
+        factors: Factors | None = None,
+        alpha: float = Schedule.first_alpha,
     ) -> "DMRChain":
         """A chain for a search."""
         partition = self.search_partition or self.partition
@@ -70,12 +74,14 @@ class DMRSampler:
             partition.confine(z, rng)
         else:
             z = factors.draw(partition, rng)
-        state = self._first_state(z, WordPrior.initial(self.prior.beta, partition))
+        state = self._first_state(z, WordPrior.initial(self.prior.beta, partition), alpha)
         return DMRChain(self, state, rng, threads, partition)
 
-    def _first_state(self, z: NDArray[np.uint16], word_prior: AnyPrior) -> DMRState:
+    def _first_state(
+        self, z: NDArray[np.uint16], word_prior: AnyPrior, alpha: float = Schedule.first_alpha
+    ) -> DMRState:
         dense = np.zeros((self.covariates.dense.shape[1], self.n_topics))
-        dense[self.covariates.scaling.intercepts] = math.log(min(0.5, 10 / self.n_topics))
+        dense[self.covariates.scaling.intercepts] = math.log(min(alpha, 10 / self.n_topics))
         wide = np.zeros((self.covariates.wide.shape[1], self.n_topics))
         return DMRState(z, dense, wide, word_prior)
 
@@ -86,7 +92,7 @@ class DMRSampler:
         rng: np.random.Generator,
         threads: Threads,
     ) -> tuple[float, Floats, DMRState]:
-        chain = self.start(rng, threads, factors)
+        chain = self.start(rng, threads, factors, schedule.first_alpha)
         return *chain.search(schedule), chain.state()
 
     def align(self, states: list[DMRState], topics: list[Floats]) -> list[DMRState]:
