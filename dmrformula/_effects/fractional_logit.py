@@ -96,7 +96,7 @@ def fit_scores(
         coef, fitted = likelihood.maximize(shares, coef)
     lost = np.subtract(scores, shares, out=shares)
     lost -= lost.sum(axis=1, keepdims=True) * fitted  # rounding, which no step could fit
-    step = likelihood.newton_step(fitted, likelihood.across(x.weights[:, None] * lost), 1e-6)
+    step = likelihood.newton_step(fitted, likelihood.across(x.weights[:, None] * lost), 1e-9)
     return Logit(x.original(coef), x.original(step), fitted, penalties)
 
 
