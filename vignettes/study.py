@@ -58,7 +58,7 @@ names = {
     "iraq": "War and peace",
     "energy": "Jobs and energy",
     "schools": "Education",
-    "crime": "Law and Congress",
+    "senate": "Law and Congress",
     "thank": "Guests and thanks",
 }
 fit = fit.rename_topics({fit.topic_words[word].idxmax(): name for word, name in names.items()})
@@ -130,7 +130,7 @@ checks = robustness(fit, paragraphs, "party")
 checks.summary()
 
 # %% [markdown]
-# Seeds hardly move the effects. Those on war, education and guests hold under every choice; those
-# on values and taxes do not.
+# Seeds hardly move the effects. The significant ones hold wherever their topic is found, but their
+# sizes depend on the number of topics.
 #
 # For other questions, see [Which call do I need?](which-call.md)

@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 from scipy import signal, stats
 
-from dmrformula import ConvergenceWarning, Prior, Results, Sampling, datasets, dmr, load
+from benchmarks.calibration.corpora import simulate
+from dmrformula import ConvergenceWarning, Prior, Results, Sampling, dmr, load
 from dmrformula._coefficients.wald import _anova_type
 from dmrformula._engine import planning
 from dmrformula._engine.mixing import effective_draws
@@ -24,6 +25,14 @@ BRIEF = Sampling(sweeps=100, tune=10, draws=20)
 def fit_papers(papers, **options):
     options = {"n_topics": 6, "progress": False, "rng": 1} | options
     return dmr("text ~ C(venue) + p", papers, **options)
+
+
+def fit_without_a_search(draws=None, cores=None):
+    """Overlapping topics in short texts form slowly, so that the chains drift under any seed."""
+    data = simulate(np.random.default_rng(0), None, documents=1500, tokens=20, topics=3).data
+    sampling = Sampling(sweeps=1, tune=0, draws=draws, init="random")
+    options = {"n_topics": 3, "cores": cores, "progress": False, "rng": 1}
+    return dmr("text ~ treated + x", data, sampling=sampling, **options)
 
 
 @pytest.fixture(scope="module")
@@ -84,9 +93,8 @@ def test_another_seed_gives_the_same_topics_and_effects(default, papers):
 
 @pytest.mark.slow
 def test_rounds_replace_draws_that_drift_on_any_number_of_cores():
-    data, sampling = datasets.simulate_papers(1500), Sampling(sweeps=1, tune=0, init="random")
     with mock.patch.dict(planning._LENGTHS, draws=(100,) * 5):
-        one, two = (fit_papers(data, sampling=sampling, cores=n) for n in (1, 2))
+        one, two = (fit_without_a_search(cores=n) for n in (1, 2))
     assert one._fit.convergence.settled
     assert one._fit.settings.schedule.tune >= 100
     pd.testing.assert_frame_equal(one.params, two.params, check_exact=True)
@@ -127,9 +135,8 @@ def test_a_loaded_or_merged_fit_extends_like_the_original(brief, tmp_path):
 
 @pytest.mark.slow
 def test_a_search_cut_short_warns_of_drift():
-    data = datasets.simulate_papers(1500)
     with pytest.warns(ConvergenceWarning, match="still drift"):
-        fit = fit_papers(data, sampling=Sampling(sweeps=1, tune=0, draws=100, init="random"))
+        fit = fit_without_a_search(draws=100)
     assert fit.extend(progress=False)._fit.convergence.settled
 
 
