@@ -102,6 +102,7 @@ def test_the_study_finds_what_it_says(study):
     assert peak["Guests and thanks"] == 2024
     largest = study["checks"].table.groupby("topic")["p_value"].max()
     assert largest.drop(["Values", "Law and Congress"]).max() < 0.05
+    assert largest["Values"] > 0.05
 
 
 @pytest.mark.slow

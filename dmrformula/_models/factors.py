@@ -123,8 +123,7 @@ def refine(counts: sparse.csr_array, start: Factors, threads: Threads, most_roun
     sizes = start.words.sum(axis=0)
     factors = start.documents * sizes, start.words / sizes
     documents, words = (np.pad(x, ((0, 0), (0, used.size - n_topics))) for x in factors)
-    alphas = _ALPHA * used
-    alpha = np.broadcast_to(alphas, documents.shape)  # a view, which follows the topics' sizes
+    alpha = np.broadcast_to(_ALPHA * used, documents.shape)
     beta = np.outer(_BETA + _BACKGROUND * uses / n_topics, used)
     by_document, by_word, earlier = documents.copy(), words.copy(), documents.copy()
     for done in range(1, most_rounds + 1):
@@ -136,7 +135,8 @@ def refine(counts: sparse.csr_array, start: Factors, threads: Threads, most_roun
             if np.abs(by_document - earlier).sum() / 2 < _TOLERANCE * uses.sum():
                 break
             earlier[:] = by_document
-            alphas[:] = _ALPHA * n_topics * by_document.sum(axis=0) / by_document.sum()
+            by_size = _ALPHA * n_topics * by_document.sum(axis=0) / by_document.sum()
+            alpha = np.broadcast_to(by_size, documents.shape)
     by_word /= np.maximum(by_word.sum(axis=0), _TINY)
     return Factors(by_document[:, :n_topics], by_word[:, :n_topics])
 

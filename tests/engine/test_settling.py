@@ -28,7 +28,7 @@ def fit_papers(papers, **options):
 
 
 def fit_without_a_search(draws=None, cores=None):
-    """Overlapping topics in short texts form slowly, so that the chains drift under any seed."""
+    """Overlapping topics in short texts form slowly, so the chains still drift."""
     data = simulate(np.random.default_rng(0), None, documents=1500, tokens=20, topics=3).data
     sampling = Sampling(sweeps=1, tune=0, draws=draws, init="random")
     options = {"n_topics": 3, "cores": cores, "progress": False, "rng": 1}
