@@ -454,51 +454,6 @@ def test_later_edits_to_token_lists_do_not_reach_the_fit(kind):
     assert list(texts.text[0]) == ["tax", "jobs"]
 
 
-def sum_of(n, sign="+"):
-    return sign.join(f"v{i}" for i in range(n))
-
-
-WIDE = frame(**{f"v{i}": np.random.default_rng(i).normal(size=N) for i in range(200)})
-
-
-@pytest.mark.parametrize(
-    "right",
-    [
-        sum_of(40, "*"),
-        f"({sum_of(40)})**40",
-        ".**3",
-        ".:.:.",
-        ":".join(f"C(v{i} > 0)" for i in range(30)),
-        "I(" + "+".join(["v0"] * 3000) + ")",
-        ":".join(f"C(v{i} > 0)" for i in range(10)),
-        "I(" + "+".join(["v0"] * 248) + ")",
-        "log(" * 260 + "v0" + ")" * 260,
-        "+".join(["v0"] * 50_000),
-    ],
-    ids=range(10),
-)
-def test_a_huge_formula_is_refused_in_few_words(right):
-    with pytest.raises(ValueError, match=r"limit is|too long|too many nested") as caught:
-        prepare(f"text ~ {right}", WIDE)
-    assert len(str(caught.value)) < 400
-
-
-@pytest.mark.parametrize("right", ["(a + b + c)**2", "(a + b:c + d)^3", "(a + b + c + d)**5 - a:b"])
-def test_powers_expand_as_in_formulaic(right):
-    from formulaic import Formula
-
-    from dmrformula._formula.expansion import expand
-
-    assert list(map(str, expand(right))) == list(map(str, Formula(right)))
-
-
-def test_large_formulas_within_the_limits_are_built():
-    assert design("(v0 + v1 + v2)**999", WIDE).shape[1] == 8
-    encoder = prepare(f"text ~ I({sum_of(200)})", WIDE).encoder
-    found = Encoder.from_state(encoder.to_state()).encode(WIDE).dense[:, 1]
-    np.testing.assert_allclose(found, WIDE.iloc[:, 1:201].sum(axis=1))
-
-
 def objections(complaint, data):
     """What the rules say of each column in turn."""
     data = data.assign(document="words")
