@@ -123,8 +123,8 @@ def permutation_test(
     permutations
         Shuffles, each with a short refit. The smallest p-value is ``1 / (permutations + 1)``.
     cluster
-        If `variable` is constant within clusters, whole clusters exchange their values. Otherwise
-        it is shuffled within each cluster.
+        Clusters in which `variable` is constant exchange their values. Within any other cluster,
+        it is shuffled among the documents.
     n_topics, correlated, stop_words, min_df, max_df, stem, phrases, tokenizer
         As in `dmr`.
     keywords, content, embeddings, strata, missing, prior

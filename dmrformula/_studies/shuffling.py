@@ -11,10 +11,10 @@ from scipy.special import gammaln
 from dmrformula._engine.copies import sampled_data
 from dmrformula._engine.fit import Fit
 from dmrformula._formula import Prepared
-from dmrformula._messages import listing, warn
+from dmrformula._messages import count, listing, warn
 from dmrformula._models.estimates import Floats
 from dmrformula._new_data.candidates import columns_using
-from dmrformula._statistics.groups import is_nested, of_groups
+from dmrformula._statistics.groups import Groups
 from dmrformula._statistics.least_squares import LeastSquares
 from dmrformula._studies.problems import Rows
 
@@ -45,7 +45,7 @@ class Shuffle:
                 f"variable must name one column on the formula's right side "
                 f"({listing(variables, 10) or 'it has none'}), not {variable!r}."
             )
-        clusters, strata = rows.groups.clusters, rows.groups.strata
+        clusters = rows.groups.clusters
         if len(clusters) > 1:
             raise ValueError(
                 "A shuffle can respect only one column of clusters. Give as `cluster` the one by "
@@ -56,7 +56,7 @@ class Shuffle:
                 f"`{variable}` is also the cluster, and shuffling it by cluster would only rename "
                 "its groups. Leave `cluster` out, or test another variable."
             )
-        values, each = pd.factorize(rows.frame[variable])[0], np.arange(len(rows.frame))
+        values = pd.factorize(rows.frame[variable])[0]
         if not values.any():
             raise ValueError(f"`{variable}` is the same in every row, so it cannot be shuffled.")
         groups = [t.variables[0] for t in rows.design.random_terms if variable not in t.variables]
@@ -65,26 +65,35 @@ class Shuffle:
                 f"Shuffling `{variable}` between documents would ignore the groups of "
                 f"(1 | {groups[0]}). Pass cluster={groups[0]!r}, or your largest groups."
             )
-        within = f" within strata of {strata.name}" if strata else ""
-        blocks = strata.codes if strata else np.zeros_like(each)
-        texts: Rows = each
-        originals, noun = each, "documents"
-        if (copies := rows.groups.copies) is not None:  # the fit sees only their originals
-            texts, noun = copies.astype(np.intp), "texts"
-            originals = of_groups(rows.groups.originals, copies)
-        if not clusters:
-            shuffle = cls(variable, f"between {noun}{within}", texts, originals, blocks[originals])
-        else:
-            name, codes = clusters[0].name, clusters[0].codes
-            firsts = np.unique(codes, return_index=True)[1]
-            if is_nested(codes, values):
-                how = f"between whole clusters of {name}{within}"
-                shuffle = cls(variable, how, codes, firsts, blocks[firsts])
-            else:
-                how = f"within clusters of {name}"
-                shuffle = cls(variable, how, texts, originals, codes[originals])
+        shuffle = cls._of_values(variable, values, rows.groups)
         shuffle._warn_of_few(values)
         return shuffle
+
+    @classmethod
+    def _of_values(cls, variable: str, values: Rows, groups: Groups) -> "Shuffle":
+        """A cluster with one value is a unit. Any other is a stratum, whose units are its texts."""
+        texts = originals = np.arange(len(values))
+        if groups.copies is not None:  # the fit sees only their originals
+            texts, originals = groups.copies.astype(np.intp), groups.originals
+        codes = (groups.clusters[0].codes if groups.clusters else texts)[originals]
+        varies = pd.Series(values[originals]).groupby(codes).transform("nunique").to_numpy() > 1
+        keys = np.where(varies, len(values) + texts, codes)
+        _, firsts, units = np.unique(keys, return_index=True, return_inverse=True)
+        blocks = groups.strata.codes[originals] if groups.strata else 0
+        strata = np.where(varies, len(values) + codes, blocks)[firsts]
+
+        name, within = groups.cluster_names, ""
+        if groups.strata:
+            within = f" within strata of {groups.strata.name}"
+        if not name:
+            how = f"between {'documents' if groups.copies is None else 'texts'}{within}"
+        elif np.unique(values[originals][~varies]).size < 2:
+            how = f"within clusters of {name}"
+        else:
+            how = f"between whole clusters of {name}{within}"
+            if n_varying := np.unique(codes[varies]).size:
+                how += f" (within the {count(n_varying, 'cluster')} where it varies)"
+        return cls(variable, how, units, originals[firsts], strata)
 
     def sources(self, rng: np.random.Generator) -> Rows:
         """For each row, the row whose value it takes."""

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import softmax
+from scipy.stats import chisquare
 
 from dmrformula import DataWarning, Sampling, dmr, permutation_test
 from dmrformula._engine.problem import Problem
@@ -130,6 +131,27 @@ def test_shuffles_respect_clusters(sizes, seed):
     assert sorted(sources) == list(range(group.size))
     np.testing.assert_array_equal(group[sources], group)
     np.testing.assert_array_equal(rows.frame["between"], data["between"])
+
+
+def test_every_arrangement_of_whole_and_mixed_clusters_is_as_likely():
+    group, x = [0, 0, 1, 2, 2, 2, 3, 3, 3], [1, 1, 0, 0, 0, 0, 1, 0, 0]
+    rows = prepare("text ~ x", pd.DataFrame({"text": "a", "g": group, "x": x}), cluster="g")
+    with pytest.warns(DataWarning, match=r"within the 1 cluster where it varies\) in only 9 ways"):
+        shuffle, rng = Shuffle.of(rows, "x"), np.random.default_rng(0)
+    drawn = pd.Series(tuple(np.take(x, shuffle.sources(rng))) for _ in range(1800)).value_counts()
+    assert set(drawn.index) == {
+        (*np.equal(group[:6], whole), *np.eye(3)[row]) for whole in range(3) for row in range(3)
+    }
+    assert chisquare(drawn).pvalue > 0.001
+
+
+def test_one_author_who_changes_venue_does_not_hide_the_effect(papers):
+    data = papers.sort_values("venue", kind="stable")
+    data["author"] = data["venue"].astype(str) + (np.arange(300) // 8).astype(str)
+    data.iloc[[*range(4), *range(-4, 0)], -1] = "both"
+    given = {"variable": "venue", "cluster": "author", "permutations": 9}
+    test = permutation_test("text ~ venue", data, **given, **OPTIONS)
+    assert test.statistic > 1.5 * test.null.max()
 
 
 def test_few_clusters_are_warned_of(papers):
