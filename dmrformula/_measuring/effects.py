@@ -29,6 +29,11 @@ class MeasuredEffects(Effects):
         source = self._study.source
         if source.division is None:
             return self
+        if hasattr(weights, "compute"):
+            raise TypeError(
+                "weights is on Dask. Make it a column of the frame that you measure, and pass that "
+                "column's name."
+            )
         if weights is not None and not isinstance(weights, str):
             return Effects(self._study.by_document.measures)
         kept = [x for x in source.table.frame.columns if x not in source.table.fixed.text_columns]

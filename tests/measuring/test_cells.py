@@ -143,6 +143,8 @@ def test_other_columns_lengths_and_given_weights():
     )
     with pytest.raises(ValueError, match=r"'tags' is not among .* measure\(columns="):
         measured.avg_comparisons(by="tags")
+    with pytest.raises(TypeError, match="pass that column's name"):
+        measured.avg_comparisons(weights=dd.from_pandas(frame, 2)["w"])
 
 
 def test_a_rare_value_keeps_its_row_and_a_code_is_refused():
