@@ -1,7 +1,9 @@
 """How kernels are compiled."""
 
+import gc
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -23,14 +25,29 @@ def _source_hash() -> str:
     return hashlib.sha256(b"".join([numba.__version__.encode(), *sorted(sources)])).hexdigest()[:12]
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Numba makes so many objects that collections would take an eighth of its time."""
+    if was_enabled := gc.isenabled():
+        gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _compile(function: Callable[..., Any], options: dict[str, Any]) -> Callable[..., Any]:
     # Numba watches only a kernel's own file, and misses a change in a function that it calls. It
     # names cache files after the function, so other sources get other files.
     function.__qualname__ += f"_{_source_hash()}"
     try:
-        return njit(cache=True, **options)(function)
+        dispatcher = njit(cache=True, **options)(function)
     except RuntimeError:  # There is no folder that a cache could be written to.
-        return njit(**options)(function)
+        dispatcher = njit(**options)(function)
+    if dispatcher is not function:  # as it is under NUMBA_DISABLE_JIT
+        dispatcher.compile = _without_garbage_collection()(dispatcher.compile)
+    return dispatcher
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
