@@ -1,6 +1,8 @@
 """What a search and a permutation test cost in default fits, and how often they are right."""
 
 import argparse
+import subprocess
+import sys
 import time
 import warnings
 from collections.abc import Callable, Iterable
@@ -100,12 +102,22 @@ def size_and_power(found: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"rate": rates(found), "error": pd.DataFrame(again).std()})
 
 
+def _again_with(checkout: Path, arguments: list[str]) -> None:
+    """Run on another checkout's package, whose own benchmarks must not be imported."""
+    code = (
+        f"import sys; sys.path.insert(0, {str(checkout)!r}); import dmrformula; del sys.path[0]; "
+        "print(dmrformula.__file__); from benchmarks.studies import main; main()"
+    )
+    subprocess.run([sys.executable, "-c", code, *arguments], check=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", choices=["cost", "choice", "power"])
     parser.add_argument("--data", type=Path, default=Path(), help="the folder of corpora")
     parser.add_argument("--corpus", choices=["gadarian", "vis", "blogs"], default="vis")
     parser.add_argument("--seeds", type=int, default=60)
+    parser.add_argument("--baseline", type=Path, help="an earlier checkout, to run afterwards")
     given = parser.parse_args()
     warnings.simplefilter("ignore")
     seeds = range(100, 100 + given.seeds)
@@ -116,7 +128,10 @@ def main() -> None:
         for name, size in _SIMULATED.items():
             print(choices(seeds, size).value_counts().sort_index().rename_axis(f"{name}: excess"))
     else:
-        print(size_and_power(trials(given.data, seeds)).round(3))
+        print(size_and_power(trials(given.data, seeds)).round(3), flush=True)
+    if given.baseline:
+        options = [f"--{name}={getattr(given, name)}" for name in ("data", "corpus", "seeds")]
+        _again_with(given.baseline, [given.case, *options])
 
 
 if __name__ == "__main__":
