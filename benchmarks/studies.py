@@ -18,6 +18,7 @@ from dmrformula import Sampling, dmr, permutation_test, search_topics
 
 _QUIET: dict[str, Any] = {"cores": 1, "progress": False}
 _KEPT_TREATMENT = 0.35
+_STATISTICS = ["statistic", "strongest_topic"]  # of the short refit, and of the whole fit
 _SIMULATED = {
     "small": {"topics": 4, "documents": 100, "tokens": 20, "words": 80},
     "large": {"topics": 10, "documents": 1500, "tokens": 100, "words": 600},
@@ -87,7 +88,7 @@ def trials(folder: Path, seeds: Iterable[int]) -> pd.DataFrame:
             options = {"variable": "arm", "permutations": 1, "n_topics": 3, "rng": rng, **_QUIET}
             test = permutation_test("text ~ arm", data.assign(arm=arm), **options)
             rows.append((effect, test.statistic, test.table["statistic"].max(), test.null[0]))
-    return pd.DataFrame(rows, columns=["effect", "statistic", "strongest_topic", "shuffle"])
+    return pd.DataFrame(rows, columns=["effect", *_STATISTICS, "shuffle"])
 
 
 def size_and_power(found: pd.DataFrame) -> pd.DataFrame:
@@ -96,7 +97,14 @@ def size_and_power(found: pd.DataFrame) -> pd.DataFrame:
     def rates(rows: pd.DataFrame) -> dict[str, float]:
         beaten = rows["shuffle"].to_numpy() >= rows[["statistic"]].to_numpy()
         rejected = (1 + beaten.sum(axis=1)) / (1 + len(rows)) <= 0.05
-        return {"size": rejected[~rows["effect"]].mean(), "power": rejected[rows["effect"]].mean()}
+        # The placebos serve as the null of both statistics, so that these two are paired.
+        placebo, effect = (rows[rows["effect"] == x][_STATISTICS] for x in (False, True))
+        short, whole = (effect > placebo.quantile(0.95)).mean()
+        return {
+            "size": rejected[~rows["effect"]].mean(),
+            "power": rejected[rows["effect"]].mean(),
+            "power less that of whole fits": short - whole,
+        }
 
     again = [rates(found.sample(frac=1, replace=True, random_state=i)) for i in range(500)]
     return pd.DataFrame({"rate": rates(found), "error": pd.DataFrame(again).std()})
