@@ -9,6 +9,7 @@ import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -153,7 +154,7 @@ def languages(folder: Path, seeds: range) -> None:
     show("Agreement on a corpus in two languages", runs.groupby("method", sort=False).mean())
 
 
-def _at_size(folder: Path, n: int, embedded: bool) -> tuple[float, float]:
+def _at_size(folder: Path, n: int, embedded: bool) -> dict[str, Any]:
     """Each document has half the words of a bill and of its neighbour, and a vector between."""
     warnings.simplefilter("ignore")
     (data, vectors), rng = read(folder, "bills"), np.random.default_rng(0)
@@ -170,18 +171,19 @@ def _at_size(folder: Path, n: int, embedded: bool) -> tuple[float, float]:
         for rows in np.array_split(np.arange(n), 100):
             own[rows] += rng.random((len(rows), 1), np.float32) * vectors[second[rows]]
         options = {"embeddings": own if embedded else None, "n_topics": 20, "rng": 0}
-        seconds = _timed("text ~ 1", pd.DataFrame({"text": texts}), **options)[1]
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        fit, seconds = _timed("text ~ 1", pd.DataFrame({"text": texts}), **options)
+    peak, run = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, fit._fit
+    steps = run.settings.schedule.tune + run.settings.schedule.draws
+    return {"CPU s": seconds, "peak GB": peak, "steps": steps, "settled": run.convergence.settled}
 
 
 def scale(folder: Path, sizes: list[int]) -> None:
     rows = {}
-    for n in sizes:
+    for n, embedded in product(sizes, (False, True)):
         with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-            plain, ours = (pool.submit(_at_size, folder, n, x).result() for x in (False, True))
-        rows[n] = *plain, *ours, ours[0] / plain[0]
-        columns = ["words: CPU s", "peak GB", "embeddings: CPU s", "peak GB", "ratio"]
-        show("By documents", pd.DataFrame(rows.values(), list(rows), columns))
+            own = pool.submit(_at_size, folder, n, embedded).result()
+        rows[n, "embeddings" if embedded else "words alone"] = own
+        show("By documents", pd.DataFrame.from_dict(rows, "index"))
 
 
 def main() -> None:
